@@ -1,0 +1,274 @@
+// Minimises summed cross-entropy + |W|^2 / 2C by preconditioned conjugate gradients.
+//
+// A step reads its rows twice, forward and backward; between the two, a line search on the
+// stored logits costs no reading at all. Rows that are already well classified sit out a round of
+// steps with their residuals frozen. Every round ends with all rows caught up, and only then may
+// the fit stop.
+#pragma once
+
+#include "kernels/logistic_rows.h"
+#include "kernels/readout.h"
+
+namespace fastfsl::FASTFSL_TARGET {
+
+template <class T>
+class LogisticSolver {
+ public:
+  // Every `stride`-th row is enough to estimate the columns' variances.
+  FSL_ANYWHERE LogisticSolver(const SolverArgs& args, int features, int stride, Arena& arena)
+      : args_(args),
+        classes_(args.classes),
+        width_(round_up(features, kWidePad)),
+        variance_stride_(stride),
+        origin(arena.array<float>(width_)),
+        rows(args.rows, classes_, width_, arena),
+        variance_(arena.array<float>(width_ + kPad)),
+        weight_(vector(arena)),
+        round_start_(vector(arena)),
+        gradient_(vector(arena)),
+        gradient_change_(vector(arena)),
+        scaling_(vector(arena)),
+        descent_(vector(arena)),
+        direction_(vector(arena)) {}
+
+  FSL_STAGE Classifier solve(Team& team, int64_t episode) {
+    start(team);
+    float share = args_.rows < kFewRows ? 0 : kSitOutShare, last_error = kInfinity, peak = 0;
+    int steps = 0;
+    for (int round = 0; steps < args_.max_steps && !team.interrupted(); ++round) {
+      const float floor = kResolution * precondition(team);
+      Progress now = measure(team, round == 0);
+      if (now.gradient < kDrift * peak) {
+        rebuild_gradient(team);
+        now = measure(team, false);
+        peak = 0;
+      }
+      const auto goal = [&] { return args_.tolerance * args_.tolerance * now.weight + floor; };
+      if (!(now.error > goal())) break;
+      if (round > 1 && now.error > 0.5f * last_error) share *= 0.3f;
+      last_error = now.error;
+      const int active = share > 1e-3f ? rows.choose(team, share) : rows.padded;
+      for_vector(team, [&](int c, int i) { store(round_start_[c] + i, load(weight_[c] + i)); });
+      const int last_step = lesser(steps + kRoundSteps, args_.max_steps);
+      do {
+        peak = greater(peak, now.gradient);
+        step(team, now, active);
+        now = measure(team, true);
+      } while (++steps < last_step && now.error > greater(kRoundGain * last_error, 0.5f * goal()) &&
+               now.moved < kRoundMove * now.size && !team.interrupted());
+      catch_up(team, active);
+    }
+    team.once([&] { args_.steps[episode] = steps; });
+    return {weight_, origin, classes_, width_, 1};
+  }
+
+ private:
+  static constexpr int kFewRows = 128;         // with fewer, sitting out saves nothing
+  static constexpr float kSitOutShare = 0.3f;  // of the typical error; less after a poor round
+  static constexpr int kRoundSteps = 25;
+  // These four compare squared sizes.
+  static constexpr float kRoundGain = 0.04f;    // a round ends when the error has fallen to this
+  static constexpr float kRoundMove = 0.09f;    // or when the weights have moved this far
+  static constexpr float kDrift = 1e-8f;        // a gradient that fell so far is mostly rounding
+  static constexpr float kResolution = 1e-12f;  // of a float32 logit
+  // Curvature is concentrated in few rows, so most directions have less than the mean.
+  static constexpr float kTypicalCurvature = 0.3f;
+
+  // Squared sizes: `weight` leaves out the bias; `error` is g'Pg, which estimates the squared
+  // distance to the optimum in the Hessian's norm.
+  struct Progress {
+    float error, weight, size, moved, gradient, momentum;
+  };
+
+  FSL_ANYWHERE Matrix<float> vector(Arena& arena) const {
+    return arena.matrix<float>(classes_, width_ + kPad);
+  }
+
+  template <class Body>
+  FSL_DEVICE void for_vector(Team& team, Body body) const {
+    team.grid(classes_, width_ + kPad, body);
+  }
+
+  FSL_DEVICE float penalty(int column) const { return column < width_ ? 1 / args_.C : 0; }
+
+  // Takes out what the classes have in common, which changes no probability.
+  FSL_DEVICE void centre(Matrix<float> vector, int i) const {
+    Pack mean = {};
+    for (int c = 0; c < classes_; ++c) mean += load(vector[c] + i);
+    mean /= float(classes_);
+    for (int c = 0; c < classes_; ++c) store(vector[c] + i, load(vector[c] + i) - mean);
+  }
+
+  // Starts from the best multiple of a diagonal LDA.
+  FSL_STAGE void start(Team& team) {
+    rows.reset(team);
+    const float typical = find_variances(team) / width_ + 1e-30f;
+    const Matrix<float> sums = descent_;
+    rows.class_sums(team, sums);
+    for (int c = 0; c < classes_; ++c) {
+      const float norm = team.sums<1>(width_, [&](int i, auto& sum) {
+        const Pack mean = load(sums[c] + i) / sums[c][width_];
+        const Pack weight = mean / (load(variance_ + i) + typical);
+        store(direction_[c] + i, weight);
+        sum[0] += weight * mean;
+      })[0];
+      team.each(kPad, [&](int i) { direction_[c][width_ + i] = i ? 0 : -0.5f * norm; });
+    }
+    const float stiffness = team.sums<1>(width_ + kPad, [&](int i, auto& sum) {
+      centre(direction_, i);
+      for (int c = 0; c < classes_; ++c) {
+        sum[0] += penalty(i) * load(direction_[c] + i) * load(direction_[c] + i);
+        store(weight_[c] + i, Pack{});
+        store(round_start_[c] + i, Pack{});
+      }
+    })[0];
+    rows.aim(team, direction_, 0, rows.padded);
+    const auto at_zero = rows.derivatives(team, rows.padded, 0);
+    move(team, rows.padded, search(team, rows.padded, at_zero, at_zero[0], stiffness, kInfinity));
+    // No momentum for the first step.
+    for_vector(team, [&](int c, int i) {
+      store(direction_[c] + i, Pack{});
+      store(gradient_[c] + i, Pack{});
+    });
+  }
+
+  // Returns their sum.
+  FSL_DEVICE float find_variances(Team& team) const {
+    const float share = 1.f / ((args_.rows + variance_stride_ - 1) / variance_stride_);
+    team.own_packs(width_ + kPad, [&](int i) { store(variance_ + i, splat(i < width_ ? 0 : 1)); });
+    for (int r = 0; r < args_.rows; r += variance_stride_) {
+      const T* x = rows.x[r];
+      team.own_packs(width_, [&](int i) {
+        store(variance_ + i, load(variance_ + i) + share * load(x + i) * load(x + i));
+      });
+    }
+    return team.sums<1>(width_, [&](int i, auto& sum) { sum[0] += load(variance_ + i); })[0];
+  }
+
+  // P inverts a model of the Hessian's diagonal. Returns the total curvature.
+  FSL_STAGE float precondition(Team& team) const {
+    float total = 0;
+    for (int c = 0; c < classes_; ++c) {
+      const float own = rows.curvature(team, c);
+      total += own;
+      team.packs(width_ + kPad, [&](int i) {
+        // The second term keeps a class with no curvature from taking an endless step in its bias.
+        const float curvature = kTypicalCurvature * own + 1e-25f;
+        store(scaling_[c] + i, 1.f / (penalty(i) + curvature * load(variance_ + i)));
+      });
+    }
+    return total;
+  }
+
+  // Updates the gradient and the steepest descent in P's metric.
+  FSL_STAGE Progress measure(Team& team, bool after_step) const {
+    enum { kError, kWeight, kSize, kMoved, kGradient, kTurn, kBend, kSlope, kSums };
+    const auto total = team.sums<kSums>(width_ + kPad, [&](int i, auto& sum) {
+      Pack others = {};
+      for (int c = classes_ - 1; c >= 0; --c) {
+        const Pack data = c ? load(rows.gradient[c] + i) : -others, weight = load(weight_[c] + i);
+        const Pack gradient = data + penalty(i) * weight;
+        const Pack moved = weight - load(round_start_[c] + i);
+        others += data;
+        if (after_step) store(gradient_change_[c] + i, gradient - load(gradient_[c] + i));
+        store(gradient_[c] + i, gradient);
+        store(descent_[c] + i, -gradient * load(scaling_[c] + i));
+        sum[kError] -= gradient * load(descent_[c] + i);
+        sum[kWeight] += penalty(i) * weight * weight;
+        sum[kSize] += load(variance_ + i) * weight * weight;
+        sum[kMoved] += load(variance_ + i) * moved * moved;
+        sum[kGradient] += gradient * gradient;
+      }
+      centre(descent_, i);
+      for (int c = 0; c < classes_; ++c) {
+        const Pack change = load(gradient_change_[c] + i), direction = load(direction_[c] + i);
+        sum[kTurn] -= load(descent_[c] + i) * change;
+        sum[kBend] += direction * change;
+        sum[kSlope] += direction * load(gradient_[c] + i);
+      }
+    });
+    // Hestenes and Stiefel's momentum, dropped unless the new direction clearly descends.
+    float momentum = total[kBend] > 0 ? total[kTurn] / total[kBend] : 0;
+    if (!(momentum > 0 && momentum * total[kSlope] < 0.9f * total[kError])) momentum = 0;
+    return {total[kError], total[kWeight], total[kSize], total[kMoved], total[kGradient], momentum};
+  }
+
+  FSL_STAGE void step(Team& team, const Progress now, int active) {
+    enum { kSlope, kStiffness, kSize, kSums };
+    const auto total = team.sums<kSums>(width_ + kPad, [&](int i, auto& sum) {
+      for (int c = 0; c < classes_; ++c) {
+        const Pack direction = load(descent_[c] + i) + now.momentum * load(direction_[c] + i);
+        store(direction_[c] + i, direction);
+        sum[kSlope] += direction * load(gradient_[c] + i);
+        sum[kStiffness] += penalty(i) * direction * direction;
+        sum[kSize] += load(variance_ + i) * direction * direction;
+      }
+    });
+    // Frozen residuals describe their rows only nearby.
+    const float longest = active < rows.padded ? root(now.size / total[kSize]) : kInfinity;
+    rows.aim(team, direction_, 0, active);
+    const auto at_zero = rows.derivatives(team, active, 0);
+    move(team, active, search(team, active, at_zero, total[kSlope], total[kStiffness], longest));
+  }
+
+  // Newton's method for the step's length, falling back on bisection.
+  FSL_DEVICE float search(Team& team, int active, Several<2> loss, float first_slope,
+                          float stiffness, float longest) const {
+    if (!(first_slope < 0)) return 0;
+    const float other_slope = first_slope - loss[0];
+    float length = 0, low = 0, high = longest;
+    for (int attempt = 0; attempt < 60; ++attempt) {
+      const float slope = other_slope + length * stiffness + loss[0];
+      (slope <= 0 ? low : high) = length;
+      const float newton = length - slope / (stiffness + loss[1] + 1e-30f);
+      const bool inside = newton >= low && newton <= high && newton < kInfinity;
+      if (inside && magnitude(newton - length) <= 0.1f * length &&
+          magnitude(slope) <= -0.3f * first_slope) {
+        return newton;
+      }
+      if (low >= 0.99f * high || (!inside && high == kInfinity)) break;
+      length = inside ? newton : 0.5f * (low + high);
+      loss = rows.derivatives(team, active, length);
+    }
+    return low;
+  }
+
+  FSL_DEVICE void move(Team& team, int active, float length) const {
+    for_vector(team, [&](int c, int i) {
+      store(weight_[c] + i, load(weight_[c] + i) + length * load(direction_[c] + i));
+    });
+    rows.advance(team, 0, active, length);
+  }
+
+  // No line search comes between the two products here, so they share each slab's reading.
+  FSL_STAGE void catch_up(Team& team, int active) const {
+    for_vector(team, [&](int c, int i) {
+      store(descent_[c] + i, load(weight_[c] + i) - load(round_start_[c] + i));
+    });
+    for (int begin = active; begin < rows.padded; begin += Team::kSlabRows) {
+      const int end = lesser(begin + Team::kSlabRows, rows.padded);
+      rows.aim(team, descent_, begin, end);
+      rows.advance(team, begin, end, 1);
+    }
+  }
+
+  // The second pass repays the first one's rounding to the operand type.
+  FSL_STAGE void rebuild_gradient(Team& team) const {
+    rows.forget_gradient(team);
+    for (int pass = 0; pass < 2; ++pass) rows.advance(team, 0, rows.padded, 0);
+  }
+
+  const SolverArgs args_;
+  const int classes_, width_, variance_stride_;
+
+ public:
+  float* const origin;  // what the caller took from every row
+  LogisticRows<T> rows;
+
+ private:
+  float* const variance_;
+  const Matrix<float> weight_, round_start_, gradient_, gradient_change_, scaling_, descent_,
+      direction_;
+};
+
+}  // namespace fastfsl::FASTFSL_TARGET

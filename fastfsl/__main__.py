@@ -1,0 +1,3 @@
+from fastfsl.cli import app
+
+app(prog_name="fastfsl")

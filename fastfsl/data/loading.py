@@ -1,0 +1,30 @@
+"""Finds a dataset's splits on disk."""
+
+import os
+from pathlib import Path
+
+from fastfsl.data.dataset import SPLITS, Dataset
+from fastfsl.data.npz import read_npz
+
+
+class MissingDataError(FileNotFoundError, ValueError):
+    """There is no dataset at a path."""
+
+
+def load(path: str | os.PathLike[str]) -> Dataset:
+    """Reads a folder of novel.npz and, where present, base.npz and val.npz; or one file, taken
+    as the novel split."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise MissingDataError(f"There is no file or folder {path}.")
+    if not path.is_dir():
+        return Dataset(read_npz(path), name=str(path))
+    files = {split: path / f"{split}.npz" for split in SPLITS}
+    if not files["novel"].exists():
+        found = ", ".join(sorted(file.name for file in path.glob("*.npz"))[:10])
+        raise MissingDataError(
+            f"{path} has no novel.npz, the split that episodes are drawn from"
+            + (f"; it has {found}." if found else ".")
+        )
+    splits = {split: read_npz(file) for split, file in files.items() if os.path.lexists(file)}
+    return Dataset(**splits, name=str(path))

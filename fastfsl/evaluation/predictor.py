@@ -1,0 +1,107 @@
+"""A method made ready for one split: from row numbers to predictions."""
+
+import torch
+from torch import Tensor
+
+from fastfsl.data import Episodes, Features
+from fastfsl.methods import Method, Support
+from fastfsl.methods.protocol import FusedMethod
+from fastfsl.ops import checks, native
+from fastfsl.ops.philox import Purpose, Stream, philox
+from fastfsl.ops.readout import Outputs, Rows
+from fastfsl.ops.runtime import repeatable_map
+
+_TRANSFORM_ROWS = 512
+WORK_PER_THREAD = 1e10  # multiplications in a chunk: a fraction of a second
+_UNFUSED_BYTES = 32 << 20
+
+
+class Predictor:
+    def __init__(
+        self,
+        method: Method,
+        features: Features,
+        base: Features | None,
+        device: torch.device,
+        backend: str,
+    ) -> None:
+        self.method = method
+        # A subclass that brings its own fit or scores must be asked, not bypassed.
+        own = type(method).fit is not FusedMethod.fit or type(method).scores is not Method.scores
+        self._fused = method if isinstance(method, FusedMethod) and not own else None
+        if backend == "native" and self._fused is None:
+            raise ValueError(f"{method.name} is written in torch, so it needs backend='auto'.")
+        if self._fused is None and backend in native.BACKENDS:
+            backend = "torch"
+        self._target = native.choose(backend, device)
+        self.backend = f"native-{self._target.name}" if self._target else f"torch-{device.type}"
+        self.state = method.prepare(None if base is None else base.to(device))
+        self._bank = self._transformed(features.to(device).x)
+
+    def chunk_size(self, episodes: Episodes) -> int:
+        """How many episodes to predict at once. It bounds memory, and paces progress."""
+        rows, queries = episodes.way * episodes.shot, episodes.query.shape[1]
+        width = self._bank.shape[1]
+        threads = torch.get_num_threads() if self._bank.is_cpu else 32
+        if self._fused is None:
+            return max(1, _UNFUSED_BYTES // (4 * width * (rows + queries)))
+        each = WORK_PER_THREAD / self._fused.work(episodes.way, rows, queries, width)
+        return threads * max(2, int(each if self._target else each / 4))
+
+    def predict(self, episodes: Episodes, part: slice, seed: int) -> Tensor:
+        """Positions along `way`, int16 [E, n], for the episodes in `part`."""
+        bank, way = self._bank, episodes.way
+        support = Support(
+            bank,
+            episodes.support[part].flatten(1).to(bank.device),
+            torch.arange(way, device=bank.device).repeat_interleave(episodes.shot),
+            way,
+            seed,
+            part.start,
+            "native" if self._target else "torch",
+        )
+        query = Rows(bank, episodes.query[part].to(bank.device))
+        predictions = torch.empty_like(query.index, dtype=torch.int16)
+        if self._fused:
+            self._fused.solve(
+                self.state, support, Outputs(bank, query.index, predictions=predictions)
+            )
+            return predictions
+        # Given episodes may list their queries class by class, which a method must not see.
+        numbers = torch.arange(part.start, part.stop, device=bank.device)[:, None]
+        places = torch.arange(query.index.shape[1], device=bank.device)
+        keys = philox(places, places[0], numbers, Stream(seed, Purpose.QUERY_ORDER), None)
+        order = keys[..., 0].argsort(dim=1, stable=True)
+        scores = self.method.scores(self.state, support, Rows(bank, query.index.gather(1, order)).x)
+        if scores.shape != (*order.shape, way):
+            raise ValueError(
+                f"{self.method.name} gave scores of shape {list(scores.shape)}, not "
+                f"[E, queries, way] = {[*order.shape, way]}."
+            )
+        if scores.isnan().any():
+            episode = part.start + checks.first_position(scores.isnan())[0]
+            raise ValueError(f"{self.method.name} gave a score of NaN in episode {episode}.")
+        return predictions.scatter_(1, order, scores.argmax(2).short())
+
+    def _transformed(self, x: Tensor) -> Tensor:
+        method = self.method
+        if type(method).transform is Method.transform:
+            return x
+        # Blocks are copied, so that a transform that works in place cannot change the features.
+        blocks = torch.split(x, _TRANSFORM_ROWS if x.is_cpu else 1 << 16)
+        made = repeatable_map(
+            lambda rows: method.transform(self.state, rows.clone()), blocks, x.device
+        )
+        bank, first = None, 0
+        for rows, block in zip(blocks, made, strict=True):
+            if block.dim() != 2 or len(block) != len(rows):
+                raise ValueError(
+                    f"{method.name}'s transform must map row to row, but turned "
+                    f"{list(rows.shape)} into {list(block.shape)}."
+                )
+            bank = x.new_empty(len(x), block.shape[1]) if bank is None else bank
+            bank[first : first + len(rows)] = block
+            first += len(rows)
+        assert bank is not None
+        checks.check_finite(f"After {method.name}'s transform, features", bank)
+        return bank

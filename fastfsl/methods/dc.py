@@ -1,0 +1,109 @@
+"""Distribution Calibration (Yang, Liu and Xu, 2021)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+from fastfsl.data import Features
+from fastfsl.methods.power import LARGEST_BETA, signed_power
+from fastfsl.methods.protocol import FusedMethod, Support
+from fastfsl.ops import calibration, checks, logistic, native
+from fastfsl.ops.base_classes import BaseClasses
+from fastfsl.ops.pool import Pool
+from fastfsl.ops.readout import Outputs
+
+
+class Base(NamedTuple):
+    features: Features
+    classes: BaseClasses
+
+
+@dataclass(frozen=True)
+class DC(FusedMethod):
+    """Takes the signed power `beta`, lets each support row borrow the statistics of its `k`
+    nearest base classes, with `alpha` added to every entry of the covariance, draws `samples`
+    rows a class, and fits logistic regression with inverse penalty `C`."""
+
+    beta: float = 0.5
+    k: int = 2
+    alpha: float = 0.21
+    samples: int = 750
+    C: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._check("beta", 0, LARGEST_BETA)
+        self._check("alpha", 0)
+        self._check("C", *logistic.C_RANGE)
+        object.__setattr__(self, "k", checks.whole_number("k", self.k, 1))
+        object.__setattr__(self, "samples", checks.whole_number("samples", self.samples, 0))
+
+    @property
+    def spread(self) -> float:
+        """What the sum of the neighbours' covariances is multiplied by."""
+        return 1 / self.k
+
+    def anchors(self, support: Support) -> tuple[Tensor, Tensor]:
+        """The rows [E, A, d] to draw around, and their labels [A]."""
+        return support.x, support.y
+
+    def prepare(self, base: Features | None) -> Base:
+        if base is None:
+            raise ValueError(
+                f"{self.name} borrows the statistics of base classes, but the data has no base "
+                "split. Add one (base.npz), or use clda or fslda."
+            )
+        if self.k > len(base.classes):
+            raise ValueError(
+                f"k={self.k} is more than the {len(base.classes)} base classes. Lower k."
+            )
+        return Base(
+            base, base.cached("gaussians", None, lambda: BaseClasses(base.x, base.groups()))
+        )
+
+    def transform(self, state: Base, x: Tensor) -> Tensor:
+        return signed_power(x, self.beta) @ state.classes.basis
+
+    def solve(self, state: Base, support: Support, outputs: Outputs) -> None:
+        target = native.choose(support.backend, support.bank.device)
+        solver = logistic.Solver(support.way, self.C)
+        calibration.fit_plan(*self._plan(state, support, target), solver, outputs, target)
+
+    def generate(self, state: Base, support: Support) -> tuple[Tensor, Tensor]:
+        """The anchors and draws [E, n, d] that `fit` learns from, and their labels [E, n].
+        Multiply by `state.classes.basis.T` to return to the features' own axes."""
+        target = native.choose(support.backend, support.bank.device)
+        return calibration.generated_rows(*self._plan(state, support, target))
+
+    def work(self, way: int, rows: int, queries: int, width: int) -> float:
+        fit = (way * self.samples + rows) * (width + 64) * (12 * way + 8 * self.k)
+        # The last term stands for the memory of the plan more than for its time.
+        return fit + super().work(way, rows, queries, width) + 600 * rows * (width + 16 * self.k)
+
+    def _plan(
+        self, state: Base, support: Support, target: native.Target | None
+    ) -> tuple[Pool, calibration.Plan]:
+        anchors, labels = self.anchors(support)
+        draws = support.way * self.samples
+        if draws + len(labels) > logistic.MOST_ROWS:
+            raise ValueError(
+                f"samples={self.samples:,} at way={support.way} makes {draws:,} rows an episode, "
+                f"past the limit of {logistic.MOST_ROWS:,}. Lower samples."
+            )
+        seed, depth = support.seed, calibration.pool_depth(draws)
+        pool = state.features.cached(
+            "pool", (seed, depth, target), lambda: Pool(state.classes, seed, depth, target)
+        )
+        plan = calibration.make_plan(
+            pool,
+            anchors,
+            labels,
+            k=self.k,
+            spread=self.spread,
+            alpha=self.alpha,
+            samples=self.samples,
+            seed=seed,
+            first_episode=support.first_episode,
+            target=target,
+        )
+        return pool, plan

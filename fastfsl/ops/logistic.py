@@ -1,0 +1,93 @@
+"""Multinomial logistic regression, one independent fit per episode."""
+
+import warnings
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from fastfsl.ops import checks, native
+from fastfsl.ops.logistic_twin import minimise
+from fastfsl.ops.readout import MOST_CLASSES, Outputs
+from fastfsl.ops.runtime import batches, plain_torch
+
+TOLERANCE = 0.02
+C_RANGE = (1e-12, 1e12)
+MOST_ROWS = 2**24 - 16
+TWIN_CACHE = 16 << 20
+
+
+@dataclass(frozen=True)
+class Solver:
+    classes: int
+    C: float
+    tolerance: float = TOLERANCE
+    max_steps: int = 10_000
+
+    def fit_twin(self, x: Tensor, y: Tensor, part: slice, outputs: Outputs, steps: Tensor) -> None:
+        """Fits `x` [E, n, d], which it overwrites, as episodes `part` of `outputs` and `steps`."""
+        origin = x.mean(1, keepdim=True)
+        head, steps[part] = minimise(
+            x.sub_(origin), y, self.classes, self.C, self.tolerance, self.max_steps
+        )
+        outputs.write(part, head[..., :-1], head[..., -1:], origin)
+
+    def check_converged(self, steps: Tensor) -> None:
+        if stuck := int((steps >= self.max_steps).sum()):
+            warnings.warn(
+                f"{stuck} of {len(steps)} logistic fits did not converge in {self.max_steps:,} "
+                "steps. Lower C, or rescale the features.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+
+@plain_torch()
+def fit_logistic(
+    x: Tensor, y: Tensor, C: float = 1.0, *, backend: str = "auto"
+) -> tuple[Tensor, Tensor]:
+    """Weight [E, classes, d] and bias [E, classes] that minimise C · Σ cross-entropy + ½‖W‖² for
+    rows `x` [E, n, d] and labels `y` [E, n], which count from 0. The bias is not penalised.
+
+    A fit stops when its estimated distance from the optimum, in the Hessian's norm, is under
+    TOLERANCE · ‖W‖. DC and PSDC use the same solver and the same tolerance.
+    """
+    x, y = checks.floats("x", x, "E, rows, d"), checks.integers("y", y, "E, rows")
+    if y.shape != x.shape[:2]:
+        raise ValueError(
+            f"x of shape {list(x.shape)} needs y {list(x.shape[:2])}, not {list(y.shape)}."
+        )
+    episodes, rows, width = x.shape
+    checks.whole_number("The number of rows", rows, 1, MOST_ROWS)
+    y = y.to(x.device)
+    solver = Solver(_count_classes(y), checks.real_number("C", C, *C_RANGE))
+    weight, bias = (
+        x.new_empty(episodes, solver.classes, width),
+        x.new_empty(episodes, solver.classes),
+    )
+    outputs, steps = Outputs.into_head(weight, bias), x.new_empty(episodes, dtype=torch.int32)
+    if target := native.choose(backend, x.device, x.dtype):
+        native.kernels.logistic(target, x, y.int().contiguous(), solver, steps, outputs)
+    else:
+        for part in batches(episodes, 4 * rows * width, x.device, TWIN_CACHE):
+            solver.fit_twin(x[part].clone(), y[part], part, outputs, steps)
+    solver.check_converged(steps)
+    return weight, bias
+
+
+def _count_classes(y: Tensor) -> int:
+    least, most = checks.extremes(y)
+    if least < 0 or most >= min(y.shape[1], MOST_CLASSES):
+        raise ValueError(
+            f"y holds the label {least if least < 0 else most}. Labels must be 0, 1, 2 and so on, "
+            f"each with a row, and at most {MOST_CLASSES:,} of them."
+        )
+    classes = max(most + 1, 2)
+    present = y.new_zeros(len(y), classes, dtype=torch.bool).scatter_(1, y.long(), True)
+    if not present.all():
+        episode, label = checks.first_position(~present)
+        raise ValueError(
+            f"Episode {episode} has no row of class {label}, so its fit has no optimum. "
+            f"Every episode needs each of the classes 0 to {classes - 1}."
+        )
+    return int(classes)

@@ -1,0 +1,98 @@
+"""The torch twin of csrc/kernels/logistic_solver.h: conjugate gradients with a diagonal
+preconditioner, and a line search on stored logits. Here no row sits out a step."""
+
+import torch
+from torch import Tensor
+
+_TYPICAL_CURVATURE = 0.3
+
+
+def minimise(
+    x: Tensor, y: Tensor, classes: int, C: float, tolerance: float, max_steps: int
+) -> tuple[Tensor, Tensor]:
+    """Minimises Σ cross-entropy + ‖W‖² / 2C for centred `x` [E, n, d] and `y` [E, n]. Returns
+    the weights with the bias as a last column, [E, classes, d + 1], and the steps taken, [E]."""
+    truth = torch.nn.functional.one_hot(y.long(), classes).mT.to(x.dtype).contiguous()
+    penalty = _with_bias(x.new_full((1, 1, x.shape[2]), 1 / C), 0)
+    variance = torch.einsum("end,end->ed", x, x)[:, None] / x.shape[1]
+
+    means = truth @ x / truth.sum(2, keepdim=True)
+    start = means / (variance + variance.mean(2, keepdim=True) + 1e-30)
+    direction = torch.cat([start, -0.5 * (start * means).sum(2, keepdim=True)], 2)
+    direction -= direction.mean(1, keepdim=True)
+    variance = _with_bias(variance, 1)
+
+    weight, logits = torch.zeros_like(direction), torch.zeros_like(truth)
+    probability = torch.full_like(truth, 1 / classes)
+    moving, gradient = torch.ones_like(weight[:, :1, :1], dtype=torch.bool), None
+    steps = torch.zeros_like(moving, dtype=torch.int32)
+    resolution = 70 * torch.finfo(x.dtype).eps ** 2
+    for _ in range(max_steps):
+        rates = torch.baddbmm(direction[..., -1:], direction[..., :-1], x.mT)
+        rates -= (rates * truth).sum(1, keepdim=True)
+        pull = penalty * direction
+        length = _search(logits, probability, rates, _dot(pull, weight), _dot(pull, direction))
+        length *= moving
+        weight.addcmul_(length, direction)
+        probability = _softmax(logits.addcmul_(length, rates))
+        wrong = probability - probability * truth
+        residual = wrong.addcmul_(truth, wrong.sum(1, keepdim=True), value=-1)  # p - 1 would cancel
+
+        previous, penalised = gradient, penalty * weight
+        gradient = torch.cat([residual @ x, residual.sum(2, keepdim=True)], 2).add_(penalised)
+        size = residual.abs_()
+        curvature = (size - size * size).sum(2, keepdim=True).clamp_(min=1e-25)
+        descent = -gradient / torch.addcmul(penalty, curvature, variance, value=_TYPICAL_CURVATURE)
+        error = -_dot(gradient, descent)
+        goal = tolerance**2 * _dot(penalised, weight) + resolution * curvature.sum(1, keepdim=True)
+        moving &= error > goal
+        if not moving.any():
+            break
+        steps += moving
+        descent -= descent.mean(1, keepdim=True)
+        if previous is not None:
+            change = gradient - previous
+            momentum = -_dot(descent, change) / _dot(direction, change)
+            useful = (momentum > 0) & (momentum * _dot(direction, gradient) < 0.9 * error)
+            descent += torch.where(useful & momentum.isfinite(), momentum, 0) * direction
+        direction = descent
+    return weight, steps.flatten()
+
+
+def _search(
+    logits: Tensor, probability: Tensor, rates: Tensor, other_slope: Tensor, stiffness: Tensor
+) -> Tensor:
+    """Newton's method for each episode's step length, falling back on bisection."""
+    length, low = torch.zeros_like(stiffness), torch.zeros_like(stiffness)
+    high, first_slope = torch.full_like(stiffness, torch.inf), None
+    for _ in range(60):
+        weighted = probability * rates
+        row_slopes = weighted.sum(1, keepdim=True)
+        slope = other_slope + length * stiffness + row_slopes.sum(2, keepdim=True)
+        bend = (_dot(weighted, rates) - _dot(row_slopes, row_slopes)).clamp_(min=1e-30) + stiffness
+        first_slope = slope if first_slope is None else first_slope
+        low, high = torch.where(slope <= 0, length, low), torch.where(slope <= 0, high, length)
+        newton = length - slope / bend
+        inside = (newton >= low) & (newton <= high) & newton.isfinite()
+        found = inside & ((newton - length).abs() <= 0.1 * length)
+        found &= slope.abs() <= -0.3 * first_slope
+        settled = found | (first_slope >= 0) | (low >= 0.99 * high) | (~inside & high.isinf())
+        if settled.all():
+            break
+        length = torch.where(settled, length, torch.where(inside, newton, (low + high) / 2))
+        probability = _softmax(torch.addcmul(logits, length, rates))
+    return torch.where(found, newton, low)
+
+
+def _softmax(logits: Tensor) -> Tensor:
+    # The floor keeps slow denormal numbers out of the products.
+    odds = (logits - logits.amax(1, keepdim=True)).clamp_(min=-60).exp_()
+    return odds.div_(odds.sum(1, keepdim=True))
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum((1, 2), keepdim=True)
+
+
+def _with_bias(columns: Tensor, value: float) -> Tensor:
+    return torch.nn.functional.pad(columns, (0, 1), value=value)
