@@ -81,10 +81,7 @@ class Team {
       const int last = lesser(first + panel, a_rows);
       for (int j = kKind == Pairs::kUpperDots ? first / 4 * 4 : 0; j < b_rows; j += 4) {
         typename Source::Element* rows[8];
-        for (int r = 0; r < 4; ++r) {
-          rows[r] = b[lesser(j + r, b_rows - 1)];
-          rows[r + 4] = b[lesser(j + r + 8, b_rows - 1)];
-        }
+        for (int r = 0; r < 8; ++r) rows[r] = b[lesser(j + r, b_rows - 1)];
         const int end = kKind == Pairs::kUpperDots ? lesser(last, j + 4) : last;
         for_tiles<kMost>(first, end, [&](int i, auto size) {
           pair_tile<kKind, decltype(size)::value>(a.from(i), b, rows, width, out.from(i, j));
@@ -99,17 +96,25 @@ class Team {
   void combine(const Weights weights, int out_rows, const Source b, int b_rows, int width,
                Matrix<float> out) {
     using T = typename Source::Element;
-    constexpr bool kHalf = sizeof(T) == 2;
-    constexpr int kStrip = kStripPacks * kLanes, kRest = lesser_pad(kHalf, kStrip);
-    for (int end = b_rows; end > 0; end -= kCombineBlock) {
+    constexpr int kStrip = kStripPacks * kLanes, kPadding = sizeof(T) == 2 ? kWidePad : kPad;
+    constexpr int kRest = kPadding < kStrip ? kPadding : kStrip;
+    T* blocks[2][kCombineBlock];
+    T **rows = blocks[0], **following = blocks[1];
+    const auto point_before = [&](int end, T** to) {
+      const int first = greater(end - kCombineBlock, 0);
+      for (int j = 0; j < lesser(b_rows, kCombineBlock); ++j) to[j] = b[first + j];
+    };
+    point_before(b_rows, rows);
+    for (int end = b_rows; end > 0; end -= kCombineBlock, exchange(rows, following)) {
       const int count = lesser(end, kCombineBlock), first = end - count;
-      T* pointers[2 * kCombineBlock];
-      T** rows = pointers + kCombineBlock;
-      for (int j = kHalf ? -kCombineBlock : 0; j < count; ++j) rows[j] = b[greater(first + j, 0)];
+      if (first > 0) point_before(first, following);
       const auto strip = [&](int column, auto packs) {
+        const int after = column + decltype(packs)::value * kLanes;
+        const auto next =
+            after < width ? Strip<T>{rows, after} : Strip<T>{first ? following : rows, 0};
         for_tiles<sizeof(Operand<T>) == 2 ? 5 : 6>(0, out_rows, [&](int i, auto size) {
           combine_tile<kSign, decltype(size)::value, decltype(packs)::value>(
-              weights, i, first, rows, count, column, out);
+              weights, i, first, Strip<T>{rows, column}, next, count, out);
         });
       };
       int column = 0;
@@ -141,12 +146,6 @@ class Team {
   }
 
  private:
-  // The widest strip that divides every padded width.
-  static constexpr int lesser_pad(bool half, int strip) {
-    const int pad = half ? kWidePad : kPad;
-    return pad < strip ? pad : strip;
-  }
-
   Worker& worker_;
 };
 

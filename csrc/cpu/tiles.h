@@ -59,13 +59,23 @@ FSL_STAGE void pair_tile(Matrix<float> a, const Source source, typename Source::
   }
 }
 
-constexpr int kCombineBlock = 32;
+constexpr int kCombineBlock = 64;
 constexpr int kStripPacks = kRegisters / 8;
 
-// kPacks packs of kRows output rows, over `count` rows of `b`, last first.
+// Some columns of a block of rows.
+template <class T>
+struct Strip {
+  T* const* rows;
+  int column;
+
+  FSL_DEVICE T* operator[](int row) const { return rows[row] + column; }
+};
+
+// kPacks packs of kRows output rows, over `count` rows of `b`, last first, fetching `next`.
 template <Sign kSign, int kRows, int kPacks, class Weights, class T>
-FSL_STAGE void combine_tile(const Weights weights, int first_row, int first, T* const* b, int count,
-                            int column, Matrix<float> out) {
+FSL_STAGE void combine_tile(const Weights weights, int first_row, int first, const Strip<T> b,
+                            const Strip<T> next, int count, Matrix<float> out) {
+  const int column = b.column;
   Pack sum[kRows][kPacks];
   FSL_UNROLL
   for (int i = 0; i < kRows; ++i) {
@@ -76,10 +86,8 @@ FSL_STAGE void combine_tile(const Weights weights, int first_row, int first, T* 
     Pack right[kPacks];
     FSL_UNROLL
     for (int p = 0; p < kPacks; ++p) {
-      right[p] = load(b[j] + column + p * kLanes);
-      if (sizeof(T) == 2 && p * kLanes % 32 == 0) {
-        __builtin_prefetch(b[j - kCombineBlock] + column + p * kLanes);
-      }
+      right[p] = load(b[j] + p * kLanes);
+      if (p * kLanes * sizeof(T) % 64 == 0) __builtin_prefetch(next[j] + p * kLanes);
     }
     FSL_UNROLL
     for (int i = 0; i < kRows; ++i) {

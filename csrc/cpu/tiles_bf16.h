@@ -43,18 +43,19 @@ FSL_STAGE void pair_tile(Matrix<Bf16> a, const Source, Bf16* const* b, int width
 // Interleaves two rows at a time, so `count` and kPacks must be even. That leaves the columns
 // of the sums shuffled in fours, which is undone once at the end.
 template <Sign kSign, int kRows, int kPacks>
-FSL_STAGE void combine_tile(const Matrix<Bf16> weights, int first_row, int first, Bf16* const* b,
-                            int count, int column, Matrix<float> out) {
+FSL_STAGE void combine_tile(const Matrix<Bf16> weights, int first_row, int first,
+                            const Strip<Bf16> b, const Strip<Bf16> next, int count,
+                            Matrix<float> out) {
   static_assert(kSign == Sign::kPlus && kPacks % 2 == 0);
   Pack sum[kRows][kPacks] = {};
   for (int j = count - 2; j >= 0; j -= 2) {
     __m512i right[kPacks];
     FSL_UNROLL
     for (int p = 0; p < kPacks; p += 2) {
-      const int at = column + p * kLanes;
+      const int at = p * kLanes;
       const auto even = load_as<__m512i>(b[j] + at), odd = load_as<__m512i>(b[j + 1] + at);
-      __builtin_prefetch(b[j - kCombineBlock] + at);
-      __builtin_prefetch(b[j + 1 - kCombineBlock] + at);
+      __builtin_prefetch(next[j] + at);
+      __builtin_prefetch(next[j + 1] + at);
       right[p] = _mm512_unpacklo_epi16(even, odd);
       right[p + 1] = _mm512_unpackhi_epi16(even, odd);
     }
@@ -70,7 +71,7 @@ FSL_STAGE void combine_tile(const Matrix<Bf16> weights, int first_row, int first
   for (int i = 0; i < kRows; ++i) {
     FSL_UNROLL
     for (int p = 0; p < kPacks; ++p) {
-      float* to = out[first_row + i] + column + p * kLanes;
+      float* to = out[first_row + i] + b.column + p * kLanes;
       const auto order = __m512i(p % 2 ? low + 8 : low);
       store(to, load(to) + Pack(_mm512_permutex2var_ps(sum[i][p & ~1], order, sum[i][p | 1])));
     }

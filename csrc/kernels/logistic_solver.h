@@ -6,7 +6,7 @@
 // the fit stop.
 #pragma once
 
-#include "kernels/logistic_rows.h"
+#include "kernels/logistic_preconditioner.h"
 #include "kernels/readout.h"
 
 namespace fastfsl::FASTFSL_TARGET {
@@ -22,12 +22,11 @@ class LogisticSolver {
         variance_stride_(stride),
         origin(arena.array<float>(width_)),
         rows(args.rows, classes_, width_, arena),
-        variance_(arena.array<float>(width_ + kPad)),
+        preconditioner_(classes_, width_, 1 / args.C, arena),
         weight_(vector(arena)),
         round_start_(vector(arena)),
         gradient_(vector(arena)),
         gradient_change_(vector(arena)),
-        scaling_(vector(arena)),
         descent_(vector(arena)),
         direction_(vector(arena)) {}
 
@@ -36,7 +35,7 @@ class LogisticSolver {
     float share = args_.rows < kFewRows ? 0 : kSitOutShare, last_error = kInfinity, peak = 0;
     int steps = 0;
     for (int round = 0; steps < args_.max_steps && !team.interrupted(); ++round) {
-      const float floor = kResolution * precondition(team);
+      const float floor = kResolution * preconditioner_.update(team, rows);
       Progress now = measure(team, round == 0);
       if (now.gradient < kDrift * peak) {
         rebuild_gradient(team);
@@ -68,11 +67,9 @@ class LogisticSolver {
   static constexpr int kRoundSteps = 25;
   // These four compare squared sizes.
   static constexpr float kRoundGain = 0.04f;    // a round ends when the error has fallen to this
-  static constexpr float kRoundMove = 0.09f;    // or when the weights have moved this far
+  static constexpr float kRoundMove = 0.2f;     // or when the weights have moved this far
   static constexpr float kDrift = 1e-8f;        // a gradient that fell so far is mostly rounding
   static constexpr float kResolution = 1e-12f;  // of a float32 logit
-  // Curvature is concentrated in few rows, so most directions have less than the mean.
-  static constexpr float kTypicalCurvature = 0.3f;
 
   // Squared sizes: `weight` leaves out the bias; `error` is g'Pg, which estimates the squared
   // distance to the optimum in the Hessian's norm.
@@ -89,7 +86,8 @@ class LogisticSolver {
     team.grid(classes_, width_ + kPad, body);
   }
 
-  FSL_DEVICE float penalty(int column) const { return column < width_ ? 1 / args_.C : 0; }
+  FSL_DEVICE float penalty(int column) const { return preconditioner_.penalty(column); }
+  FSL_DEVICE Pack variance(int column) const { return load(preconditioner_.variance + column); }
 
   // Takes out what the classes have in common, which changes no probability.
   FSL_DEVICE void centre(Matrix<float> vector, int i) const {
@@ -102,13 +100,11 @@ class LogisticSolver {
   // Starts from the best multiple of a diagonal LDA.
   FSL_STAGE void start(Team& team) {
     rows.reset(team);
-    const float typical = find_variances(team) / width_ + 1e-30f;
-    const Matrix<float> sums = descent_;
-    rows.class_sums(team, sums);
+    const float typical = preconditioner_.describe(team, rows, variance_stride_) + 1e-30f;
     for (int c = 0; c < classes_; ++c) {
       const float norm = team.sums<1>(width_, [&](int i, auto& sum) {
-        const Pack mean = load(sums[c] + i) / sums[c][width_];
-        const Pack weight = mean / (load(variance_ + i) + typical);
+        const Pack mean = load(preconditioner_.means[c] + i);
+        const Pack weight = mean / (variance(i) + typical);
         store(direction_[c] + i, weight);
         sum[0] += weight * mean;
       })[0];
@@ -132,38 +128,10 @@ class LogisticSolver {
     });
   }
 
-  // Returns their sum.
-  FSL_DEVICE float find_variances(Team& team) const {
-    const float share = 1.f / ((args_.rows + variance_stride_ - 1) / variance_stride_);
-    team.own_packs(width_ + kPad, [&](int i) { store(variance_ + i, splat(i < width_ ? 0 : 1)); });
-    for (int r = 0; r < args_.rows; r += variance_stride_) {
-      const T* x = rows.x[r];
-      team.own_packs(width_, [&](int i) {
-        store(variance_ + i, load(variance_ + i) + share * load(x + i) * load(x + i));
-      });
-    }
-    return team.sums<1>(width_, [&](int i, auto& sum) { sum[0] += load(variance_ + i); })[0];
-  }
-
-  // P inverts a model of the Hessian's diagonal. Returns the total curvature.
-  FSL_STAGE float precondition(Team& team) const {
-    float total = 0;
-    for (int c = 0; c < classes_; ++c) {
-      const float own = rows.curvature(team, c);
-      total += own;
-      team.packs(width_ + kPad, [&](int i) {
-        // The second term keeps a class with no curvature from taking an endless step in its bias.
-        const float curvature = kTypicalCurvature * own + 1e-25f;
-        store(scaling_[c] + i, 1.f / (penalty(i) + curvature * load(variance_ + i)));
-      });
-    }
-    return total;
-  }
-
   // Updates the gradient and the steepest descent in P's metric.
   FSL_STAGE Progress measure(Team& team, bool after_step) const {
-    enum { kError, kWeight, kSize, kMoved, kGradient, kTurn, kBend, kSlope, kSums };
-    const auto total = team.sums<kSums>(width_ + kPad, [&](int i, auto& sum) {
+    enum { kWeight, kSize, kMoved, kGradient };
+    const auto sizes = team.sums<4>(width_ + kPad, [&](int i, auto& sum) {
       Pack others = {};
       for (int c = classes_ - 1; c >= 0; --c) {
         const Pack data = c ? load(rows.gradient[c] + i) : -others, weight = load(weight_[c] + i);
@@ -172,25 +140,29 @@ class LogisticSolver {
         others += data;
         if (after_step) store(gradient_change_[c] + i, gradient - load(gradient_[c] + i));
         store(gradient_[c] + i, gradient);
-        store(descent_[c] + i, -gradient * load(scaling_[c] + i));
-        sum[kError] -= gradient * load(descent_[c] + i);
         sum[kWeight] += penalty(i) * weight * weight;
-        sum[kSize] += load(variance_ + i) * weight * weight;
-        sum[kMoved] += load(variance_ + i) * moved * moved;
+        sum[kSize] += variance(i) * weight * weight;
+        sum[kMoved] += variance(i) * moved * moved;
         sum[kGradient] += gradient * gradient;
       }
+    });
+    preconditioner_.descend(team, gradient_, descent_);
+    enum { kError, kTurn, kBend, kSlope };
+    const auto total = team.sums<4>(width_ + kPad, [&](int i, auto& sum) {
       centre(descent_, i);
       for (int c = 0; c < classes_; ++c) {
-        const Pack change = load(gradient_change_[c] + i), direction = load(direction_[c] + i);
-        sum[kTurn] -= load(descent_[c] + i) * change;
+        const Pack change = load(gradient_change_[c] + i), gradient = load(gradient_[c] + i);
+        const Pack descent = load(descent_[c] + i), direction = load(direction_[c] + i);
+        sum[kError] -= descent * gradient;
+        sum[kTurn] -= descent * change;
         sum[kBend] += direction * change;
-        sum[kSlope] += direction * load(gradient_[c] + i);
+        sum[kSlope] += direction * gradient;
       }
     });
     // Hestenes and Stiefel's momentum, dropped unless the new direction clearly descends.
     float momentum = total[kBend] > 0 ? total[kTurn] / total[kBend] : 0;
     if (!(momentum > 0 && momentum * total[kSlope] < 0.9f * total[kError])) momentum = 0;
-    return {total[kError], total[kWeight], total[kSize], total[kMoved], total[kGradient], momentum};
+    return {total[kError], sizes[kWeight], sizes[kSize], sizes[kMoved], sizes[kGradient], momentum};
   }
 
   FSL_STAGE void step(Team& team, const Progress now, int active) {
@@ -201,7 +173,7 @@ class LogisticSolver {
         store(direction_[c] + i, direction);
         sum[kSlope] += direction * load(gradient_[c] + i);
         sum[kStiffness] += penalty(i) * direction * direction;
-        sum[kSize] += load(variance_ + i) * direction * direction;
+        sum[kSize] += variance(i) * direction * direction;
       }
     });
     // Frozen residuals describe their rows only nearby.
@@ -266,9 +238,8 @@ class LogisticSolver {
   LogisticRows<T> rows;
 
  private:
-  float* const variance_;
-  const Matrix<float> weight_, round_start_, gradient_, gradient_change_, scaling_, descent_,
-      direction_;
+  const Preconditioner preconditioner_;
+  const Matrix<float> weight_, round_start_, gradient_, gradient_change_, descent_, direction_;
 };
 
 }  // namespace fastfsl::FASTFSL_TARGET

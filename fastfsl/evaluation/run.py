@@ -33,7 +33,7 @@ def evaluate(
     backend: str = "auto",
     progress: bool = True,
 ) -> Result:
-    """Scores `method` on episodes of `way` classes, with `shot` support and `query` query rows each.
+    """Scores `method` on episodes of `way` classes, each with `shot` support and `query` queries.
 
     `data` is a Dataset, one split's Features, a path to `load`, or None for a synthetic dataset.
     `episodes` is a count, or Episodes, whose own shape then replaces way, shot and query.

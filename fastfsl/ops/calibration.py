@@ -137,7 +137,7 @@ def _loaded_parts(pool: Pool, plan: Plan, episodes: slice) -> Iterator[slice]:
 
 
 def _build_rows(pool: Pool, plan: Plan) -> tuple[Tensor, Tensor]:
-    episodes, count, width = plan.anchors.shape
+    episodes, count, _ = plan.anchors.shape
     positions = torch.arange(plan.rows, device=plan.anchors.device)
     owner = torch.cat([positions[:count], positions[:count].repeat_interleave(plan.starts.diff())])
     x = plan.centres.index_select(1, owner)

@@ -1,10 +1,10 @@
-"""The torch twin of csrc/kernels/logistic_solver.h: conjugate gradients with a diagonal
-preconditioner, and a line search on stored logits. Here no row sits out a step."""
+"""The torch twin of csrc/kernels/logistic_solver.h: preconditioned conjugate gradients, with a
+line search on stored logits. Here no row sits out a step."""
 
 import torch
 from torch import Tensor
 
-_TYPICAL_CURVATURE = 0.3
+_COLUMN_SHARE, _MEAN_SHARE = 0.3, 0.1
 
 
 def minimise(
@@ -14,21 +14,25 @@ def minimise(
     the weights with the bias as a last column, [E, classes, d + 1], and the steps taken, [E]."""
     truth = torch.nn.functional.one_hot(y.long(), classes).mT.to(x.dtype).contiguous()
     penalty = _with_bias(x.new_full((1, 1, x.shape[2]), 1 / C), 0)
-    variance = torch.einsum("end,end->ed", x, x)[:, None] / x.shape[1]
+    variance = x.square().mean(1, keepdim=True)
 
-    means = truth @ x / truth.sum(2, keepdim=True)
+    sizes = truth.sum(2, keepdim=True)
+    means = truth @ x / sizes
     start = means / (variance + variance.mean(2, keepdim=True) + 1e-30)
     direction = torch.cat([start, -0.5 * (start * means).sum(2, keepdim=True)], 2)
     direction -= direction.mean(1, keepdim=True)
-    variance = _with_bias(variance, 1)
+    variance, spread = _with_bias(variance, 1), _with_bias(means * (sizes / x.shape[1]).sqrt(), 0)
 
     weight, logits = torch.zeros_like(direction), torch.zeros_like(truth)
     probability = torch.full_like(truth, 1 / classes)
     moving, gradient = torch.ones_like(weight[:, :1, :1], dtype=torch.bool), None
     steps = torch.zeros_like(moving, dtype=torch.int32)
     resolution = 70 * torch.finfo(x.dtype).eps ** 2
-    for _ in range(max_steps):
-        rates = torch.baddbmm(direction[..., -1:], direction[..., :-1], x.mT)
+    for step in range(max_steps):
+        # A softmax ignores a common shift, so the first class needs no product with the rows.
+        relative = direction[:, 1:] - direction[:, :1]
+        rates = torch.zeros_like(logits)
+        torch.add((x @ relative[..., :-1].mT).mT, relative[..., -1:], out=rates[:, 1:])
         rates -= (rates * truth).sum(1, keepdim=True)
         pull = penalty * direction
         length = _search(logits, probability, rates, _dot(pull, weight), _dot(pull, direction))
@@ -39,10 +43,14 @@ def minimise(
         residual = wrong.addcmul_(truth, wrong.sum(1, keepdim=True), value=-1)  # p - 1 would cancel
 
         previous, penalised = gradient, penalty * weight
-        gradient = torch.cat([residual @ x, residual.sum(2, keepdim=True)], 2).add_(penalised)
-        size = residual.abs_()
-        curvature = (size - size * size).sum(2, keepdim=True).clamp_(min=1e-25)
-        descent = -gradient / torch.addcmul(penalty, curvature, variance, value=_TYPICAL_CURVATURE)
+        gradient = torch.cat([residual[:, 1:] @ x, residual[:, 1:].sum(2, keepdim=True)], 2)
+        gradient = torch.cat([-gradient.sum(1, keepdim=True), gradient], 1).add_(penalised)
+        if step < 3 or step % 4 == 0:
+            size = residual.abs_()
+            curvature = (size - size * size).sum(2, keepdim=True).clamp_(min=1e-25)
+            scaling, q = _preconditioner(curvature, penalty, variance, spread)
+        scaled = scaling * gradient
+        descent = torch.baddbmm(scaled, scaled @ q.mT, q, beta=-1).mul_(scaling)
         error = -_dot(gradient, descent)
         goal = tolerance**2 * _dot(penalised, weight) + resolution * curvature.sum(1, keepdim=True)
         moving &= error > goal
@@ -57,6 +65,18 @@ def minimise(
             descent += torch.where(useful & momentum.isfinite(), momentum, 0) * direction
         direction = descent
     return weight, steps.flatten()
+
+
+def _preconditioner(
+    curvature: Tensor, penalty: Tensor, variance: Tensor, spread: Tensor
+) -> tuple[Tensor, Tensor]:
+    """S and Q of P = S(I - QᵀQ)S, which is diagonal but for the span of the class means."""
+    mean = curvature.mean(1, keepdim=True)
+    b = spread * (_MEAN_SHARE * mean / (penalty + _COLUMN_SHARE * mean * variance)).sqrt()
+    gram = b @ b.mT
+    gram.diagonal(dim1=1, dim2=2).add_(1)
+    q = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(gram).L, b, upper=False)
+    return (penalty + _COLUMN_SHARE * curvature * variance).rsqrt(), q
 
 
 def _search(
