@@ -64,6 +64,8 @@ class Episodes:
                 f"{features.class_name(int(sizes.argmin()))} has {int(sizes.min())}. "
                 "Lower shot or query, or drop the class."
             )
+        size = count * way * (4 * shot + 8 * query)  # with the predictions and the truth
+        checks.check_memory(f"{count:,} episodes", size, "Lower episodes.")
         starts = torch.nn.functional.pad(sizes.cumsum(0), (1, 0)).int()
         support, queries = sample_rows(
             features.members, starts, count, way, shot, query, checks.seed_number(seed), backend

@@ -32,7 +32,7 @@ class Features:
                 "Give one label a row."
             )
         self._x = torch.empty(rows.shape, dtype=torch.float32, device="cpu").copy_(rows)
-        checks.check_finite("features", self._x)
+        checks.check_finite("features", self._x, original=rows)
         self._classes, codes, sizes = np.unique(self._y, return_inverse=True, return_counts=True)
         self._y.flags.writeable = self._classes.flags.writeable = False
         self.codes = torch.from_numpy(codes).int()  # [n] each row's position in `classes`

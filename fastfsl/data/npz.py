@@ -21,4 +21,9 @@ def read_npz(path: Path) -> Features:
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path} is not a whole .npz file: {error}.") from None
     except ValueError as error:
+        if "allow_pickle" in str(error):
+            raise ValueError(
+                f"{path} holds pickled objects, which could run code and are not read. Save plain "
+                "arrays, such as labels.astype(str)."
+            ) from None
         raise ValueError(f"{path}: {error}") from None

@@ -7,6 +7,7 @@ twice and has exactly the paper's law. A random sign for each run of rows, which
 alone, keeps the pool's own sampling error from adding up over episodes.
 """
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,10 +15,10 @@ import torch
 from torch import Tensor
 
 from fastfsl.ops import native
-from fastfsl.ops.logistic import TWIN_CACHE, Solver
+from fastfsl.ops.logistic import Solver
 from fastfsl.ops.philox import Purpose, Stream, normals, philox
 from fastfsl.ops.pool import Pool
-from fastfsl.ops.readout import Outputs
+from fastfsl.ops.readout import Outputs, gather
 from fastfsl.ops.runtime import batches
 from fastfsl.ops.topk import nearest
 
@@ -105,13 +106,12 @@ def fit_plan(
     steps = plan.labels.new_empty(len(plan.anchors))
     with pool.lock:
         for part in _loaded_parts(pool, plan, slice(0, len(steps))):
-            some, their_outputs, their_steps = plan[part], outputs[part], steps[part]
+            some = plan[part]
             if target:
-                native.kernels.calibration(target, some, pool, solver, their_steps, their_outputs)
-                continue
-            bytes_each = 4 * plan.rows * plan.anchors.shape[2]
-            for batch in batches(len(their_steps), bytes_each, steps.device, TWIN_CACHE):
-                solver.fit_twin(*_build_rows(pool, some[batch]), batch, their_outputs, their_steps)
+                native.kernels.calibration(target, some, pool, solver, steps[part], outputs[part])
+            else:
+                rows_of = functools.partial(_build_rows, pool, some)
+                solver.fit_twin(rows_of, plan.rows, outputs[part], steps[part])
     solver.check_converged(steps)
     return steps
 
@@ -120,7 +120,7 @@ def generated_rows(pool: Pool, plan: Plan) -> tuple[Tensor, Tensor]:
     """The rows [E, n, d] that `fit_plan` fits, in the pool's basis, and their labels [E, n]."""
     with pool.lock:
         parts = _loaded_parts(pool, plan, slice(0, len(plan.anchors)))
-        x, y = zip(*(_build_rows(pool, plan[part]) for part in parts), strict=True)
+        x, y = zip(*(_build_rows(pool, plan, part) for part in parts), strict=True)
     return torch.cat(x), torch.cat(y)
 
 
@@ -136,16 +136,22 @@ def _loaded_parts(pool: Pool, plan: Plan, episodes: slice) -> Iterator[slice]:
         yield episodes
 
 
-def _build_rows(pool: Pool, plan: Plan) -> tuple[Tensor, Tensor]:
-    episodes, count, _ = plan.anchors.shape
-    positions = torch.arange(plan.rows, device=plan.anchors.device)
-    owner = torch.cat([positions[:count], positions[:count].repeat_interleave(plan.starts.diff())])
-    x = plan.centres.index_select(1, owner)
+def _build_rows(pool: Pool, plan: Plan, part: slice) -> tuple[Tensor, Tensor]:
+    plan = plan[part]
+    episodes, count, width = plan.anchors.shape
+    x = plan.anchors.new_empty(episodes, plan.rows, width)
     x[:, :count] = plan.anchors
-    drawn, positions, anchor = x[:, count:], positions[count:], owner[count:]
-    for sources, scales in zip(plan.sources.unbind(2), plan.scales.unbind(2), strict=True):
-        rows = pool.rows(sources[:, anchor] + positions - plan.starts[anchor])
-        drawn.addcmul_(rows, scales[:, anchor, None])
+    drawn = x[:, count:]
+    anchor = torch.repeat_interleave(plan.starts.diff())
+    positions = torch.arange(count, plan.rows, device=x.device)
+    sources = plan.sources[:, anchor] + (positions - plan.starts[anchor])[:, None]
+    places, scales = pool.places(sources), plan.scales[:, anchor]
+    for slab in batches(len(anchor), 4 * episodes * width, x.device, 1 << 20):
+        rows = plan.centres.index_select(1, anchor[slab])
+        for j in range(places.shape[2]):
+            term = gather(pool.cache, places[:, slab, j])[..., :width]
+            rows.addcmul_(term, scales[:, slab, j, None])
+        drawn[:, slab] = rows
     numbers = torch.arange(episodes, device=x.device)[:, None] + plan.first_episode
     drawn[..., :1] += plan.shift_scale * normals(positions, 1, numbers, plan.shift_stream, x.dtype)
-    return x, plan.labels[owner].expand(episodes, -1)
+    return x, torch.cat([plan.labels, plan.labels[anchor]]).expand(episodes, -1)

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from typing import Any
 
 import numpy as np
@@ -80,14 +81,17 @@ def extremes(values: Tensor) -> tuple[Any, Any]:
     return least, most
 
 
-def check_finite(name: str, values: Tensor, largest: float = LARGEST_VALUE) -> None:
+def check_finite(
+    name: str, values: Tensor, largest: float = LARGEST_VALUE, original: Tensor | None = None
+) -> None:
+    """`original` is what `values` were converted from, for the message to quote."""
     least, most = extremes(values)
     if -largest <= least and most <= largest:
         return
     position = first_position(~(values.abs() <= largest))
     *episode, row, column = position
     place = f"row {row}, column {column}" + (f" of item {episode}" if episode else "")
-    value = values[position].item()
+    value = (values if original is None else original)[position].item()
     if math.isfinite(value):
         raise ValueError(f"{name}: {value:g} at {place} is past the limit {largest:g}. Rescale it.")
     kind = "NaN" if math.isnan(value) else "infinity"
@@ -107,3 +111,15 @@ def alike(**tensors: Tensor) -> list[Tensor]:
         raise ValueError(f"{places}. Move them to one device.")
     widen = any(tensor.dtype == torch.float64 for tensor in tensors.values())
     return [tensor.double() if widen else tensor for tensor in tensors.values()]
+
+
+def check_memory(what: str, size: int, advice: str) -> None:
+    """Refuses `size` bytes that this computer could never hold."""
+    if not hasattr(os, "sysconf"):
+        return
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if size > memory:
+        raise ValueError(
+            f"{what} would take {size / 1e9:,.0f} GB, and this computer has "
+            f"{memory / 1e9:,.0f} GB. {advice}"
+        )

@@ -23,7 +23,7 @@ def sample_gaussian(
     """Draws [B, count, d] from `mean` [B, d] and `covariance` [B, d, d], which may be singular.
 
     Draw j of Gaussian b depends on (seed, b, j) alone, and is the same, to rounding, on every
-    backend. As in LAPACK, only one triangle of the covariance is read: the upper.
+    backend.
     """
     given = checks.numeric("covariance", covariance, "B, d, d")
     mean, covariance = checks.alike(
@@ -40,6 +40,7 @@ def sample_gaussian(
     stream = Stream(checks.seed_number(seed), Purpose.GAUSSIAN)
     target = native.choose(backend, mean.device, mean.dtype)
     rounding = torch.finfo(given.dtype if given.is_floating_point() else mean.dtype).eps
+    _check_symmetric(covariance, rounding)
     out = mean.new_empty(batch, count, width)
     for part in batches(batch, 4 * width * width, mean.device, torch.get_num_threads() << 22):
         factors = _factors(covariance[part], part.start, rounding, target).flatten(0, 1)
@@ -90,6 +91,17 @@ def draw(
             z = normals(draws, rank, group[0, 0], stream, factors.dtype)
             rows = z @ factors[factor_row : factor_row + rank, : out.shape[1]]
             out[places] = rows.to(out.dtype) if mean is None else rows + mean[number]
+
+
+def _check_symmetric(covariance: Tensor, rounding: float) -> None:
+    """Compares each row's sum with its column's, with uneven weights: two quick passes, where
+    comparing with the transpose would cost more than the factor."""
+    weights = torch.linspace(1, 2, covariance.shape[1]).to(covariance).square()
+    gap = (covariance @ weights - weights @ covariance).abs()
+    deviation = covariance.diagonal(dim1=1, dim2=2).abs().sqrt()
+    bound = deviation.amax(1, keepdim=True) * deviation.sum(1, keepdim=True)
+    if (wrong := gap > max(4 * rounding, 1e-4) * bound).any():
+        raise ValueError(f"covariance[{checks.first_position(wrong)[0]}] is not symmetric.")
 
 
 def _factors(

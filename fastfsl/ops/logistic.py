@@ -1,6 +1,7 @@
 """Multinomial logistic regression, one independent fit per episode."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -9,12 +10,12 @@ from torch import Tensor
 from fastfsl.ops import checks, native
 from fastfsl.ops.logistic_twin import minimise
 from fastfsl.ops.readout import MOST_CLASSES, Outputs
-from fastfsl.ops.runtime import batches, plain_torch
+from fastfsl.ops.runtime import batches, plain_torch, repeatable_map
 
 TOLERANCE = 0.02
 C_RANGE = (1e-12, 1e12)
 MOST_ROWS = 2**24 - 16
-TWIN_CACHE = 16 << 20
+_TWIN_CACHE = 26 << 20
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,26 @@ class Solver:
     tolerance: float = TOLERANCE
     max_steps: int = 10_000
 
-    def fit_twin(self, x: Tensor, y: Tensor, part: slice, outputs: Outputs, steps: Tensor) -> None:
-        """Fits `x` [E, n, d], which it overwrites, as episodes `part` of `outputs` and `steps`."""
-        origin = x.mean(1, keepdim=True)
-        head, steps[part] = minimise(
-            x.sub_(origin), y, self.classes, self.C, self.tolerance, self.max_steps
-        )
-        outputs.write(part, head[..., :-1], head[..., -1:], origin)
+    def fit_twin(
+        self,
+        rows_of: Callable[[slice], tuple[Tensor, Tensor]],
+        rows: int,
+        outputs: Outputs,
+        steps: Tensor,
+    ) -> None:
+        """`rows_of` gives some episodes' rows [E, rows, d], free to overwrite, and labels."""
+
+        def fit(part: slice) -> None:
+            x, y = rows_of(part)
+            origin = x.mean(1, keepdim=True)
+            head, steps[part] = minimise(
+                x.sub_(origin), y, self.classes, self.C, self.tolerance, self.max_steps
+            )
+            outputs.write(part, head[..., :-1], head[..., -1:], origin)
+
+        bytes_each = 4 * rows * (outputs.bank.shape[1] + 8 * self.classes)
+        parts = batches(len(steps), bytes_each, steps.device, _TWIN_CACHE)
+        list(repeatable_map(fit, parts, steps.device))
 
     def check_converged(self, steps: Tensor) -> None:
         if stuck := int((steps >= self.max_steps).sum()):
@@ -69,8 +83,7 @@ def fit_logistic(
     if target := native.choose(backend, x.device, x.dtype):
         native.kernels.logistic(target, x, y.int().contiguous(), solver, steps, outputs)
     else:
-        for part in batches(episodes, 4 * rows * width, x.device, TWIN_CACHE):
-            solver.fit_twin(x[part].clone(), y[part], part, outputs, steps)
+        solver.fit_twin(lambda part: (x[part].clone(), y[part]), rows, outputs, steps)
     solver.check_converged(steps)
     return weight, bias
 

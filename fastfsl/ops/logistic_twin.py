@@ -10,11 +10,12 @@ _COLUMN_SHARE, _MEAN_SHARE = 0.3, 0.1
 def minimise(
     x: Tensor, y: Tensor, classes: int, C: float, tolerance: float, max_steps: int
 ) -> tuple[Tensor, Tensor]:
-    """Minimises Σ cross-entropy + ‖W‖² / 2C for centred `x` [E, n, d] and `y` [E, n]. Returns
-    the weights with the bias as a last column, [E, classes, d + 1], and the steps taken, [E]."""
+    """Minimises Σ cross-entropy + ‖W‖² / 2C for centred `x` [E, n, d], which it overwrites, and
+    `y` [E, n]. Returns the weights [E, classes, d + 1], bias last, and the steps taken [E]."""
     truth = torch.nn.functional.one_hot(y.long(), classes).mT.to(x.dtype).contiguous()
     penalty = _with_bias(x.new_full((1, 1, x.shape[2]), 1 / C), 0)
-    variance = x.square().mean(1, keepdim=True)
+    squares = [slab.square().sum(1, keepdim=True) for slab in x.split(256, 1)]  # in cache
+    variance = torch.stack(squares).sum(0) / x.shape[1]
 
     sizes = truth.sum(2, keepdim=True)
     means = truth @ x / sizes
@@ -27,12 +28,13 @@ def minimise(
     probability = torch.full_like(truth, 1 / classes)
     moving, gradient = torch.ones_like(weight[:, :1, :1], dtype=torch.bool), None
     steps = torch.zeros_like(moving, dtype=torch.int32)
+    held = torch.arange(len(x), device=x.device)  # the episodes whose rows are in x
     resolution = 70 * torch.finfo(x.dtype).eps ** 2
     for step in range(max_steps):
         # A softmax ignores a common shift, so the first class needs no product with the rows.
         relative = direction[:, 1:] - direction[:, :1]
         rates = torch.zeros_like(logits)
-        torch.add((x @ relative[..., :-1].mT).mT, relative[..., -1:], out=rates[:, 1:])
+        rates[held, 1:] = (x @ relative[held, :, :-1].mT).mT + relative[held, :, -1:]
         rates -= (rates * truth).sum(1, keepdim=True)
         pull = penalty * direction
         length = _search(logits, probability, rates, _dot(pull, weight), _dot(pull, direction))
@@ -43,8 +45,11 @@ def minimise(
         residual = wrong.addcmul_(truth, wrong.sum(1, keepdim=True), value=-1)  # p - 1 would cancel
 
         previous, penalised = gradient, penalty * weight
-        gradient = torch.cat([residual[:, 1:] @ x, residual[:, 1:].sum(2, keepdim=True)], 2)
-        gradient = torch.cat([-gradient.sum(1, keepdim=True), gradient], 1).add_(penalised)
+        gradient = torch.zeros_like(weight)
+        gradient[held, 1:, :-1] = residual[held, 1:] @ x
+        gradient[:, :1] -= gradient.sum(1, keepdim=True)
+        gradient[..., -1] = residual.sum(2)
+        gradient += penalised
         if step < 3 or step % 4 == 0:
             size = residual.abs_()
             curvature = (size - size * size).sum(2, keepdim=True).clamp_(min=1e-25)
@@ -56,6 +61,7 @@ def minimise(
         moving &= error > goal
         if not moving.any():
             break
+        x, held = _keep_moving(x, held, moving.flatten())
         steps += moving
         descent -= descent.mean(1, keepdim=True)
         if previous is not None:
@@ -65,6 +71,16 @@ def minimise(
             descent += torch.where(useful & momentum.isfinite(), momentum, 0) * direction
         direction = descent
     return weight, steps.flatten()
+
+
+def _keep_moving(x: Tensor, held: Tensor, moving: Tensor) -> tuple[Tensor, Tensor]:
+    """Stops reading finished episodes' rows, by moving the last episodes into their places."""
+    moving = moving[held]
+    left = int(moving.sum())
+    if left < len(held):
+        gaps, last = (~moving[:left]).nonzero().flatten(), left + moving[left:].nonzero().flatten()
+        x[gaps], held[gaps] = x.index_select(0, last), held[last]
+    return x[:left], held[:left]
 
 
 def _preconditioner(

@@ -70,8 +70,6 @@ class Pool:
         self.slots[missing] = free.int()
         self._last_used[free] = self._clock
 
-    def rows(self, numbers: Tensor) -> Tensor:
-        """Loaded rows, [..., d]."""
-        places = self.slots[numbers // BLOCK] * BLOCK + numbers % BLOCK
-        rows = self.cache.index_select(0, places.flatten()).view(*numbers.shape, self._width)
-        return rows[..., : self.base.means.shape[1]]
+    def places(self, numbers: Tensor) -> Tensor:
+        """Where in `cache` these loaded rows are."""
+        return self.slots[numbers // BLOCK] * BLOCK + numbers % BLOCK

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fastfsl.ops import checks, native
 from fastfsl.ops.readout import Outputs, Rows, gather
-from fastfsl.ops.runtime import batches, plain_torch
+from fastfsl.ops.runtime import batches, plain_torch, repeatable_map
 
 DEFAULT_FLOOR = 0.4
 
@@ -57,13 +57,18 @@ def lda(
     if target := native.choose(backend, bank.device, bank.dtype):
         native.kernels.lda(target, problem, outputs)
     else:
-        bytes_each = 4 * bank.shape[1] * (len(labels) + outputs.query.shape[1])
-        for part in batches(len(support.index), bytes_each, bank.device, 12 << 20):
+
+        def fit(part: slice) -> None:
             means, centred = problem.centre(part)
             origin = means.mean(1, keepdim=True)
             means -= origin
             weight = problem.solve(part, centred, means)
             outputs.write(part, weight, -0.5 * (weight * means).sum(2, keepdim=True), origin)
+
+        # A batch a thread, since torch factors a batch's matrices one after another.
+        bytes_each = 4 * bank.shape[1] * (len(labels) + outputs.query.shape[1])
+        parts = batches(len(support.index), bytes_each, bank.device, 8 << 20)
+        list(repeatable_map(fit, parts, bank.device))
     problem.check_regular()
 
 

@@ -1,0 +1,68 @@
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import fastfsl
+from fastfsl.ops import native
+
+SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+
+@dataclass(frozen=True)
+class Engine:
+    """One way to run the ops: takes arrays, gives NumPy arrays."""
+
+    backend: str
+    device: str = "cpu"
+
+    def put(self, value):
+        is_array = isinstance(value, np.ndarray | torch.Tensor)
+        return torch.as_tensor(value).to(self.device) if is_array else value
+
+    def __call__(self, op, *arguments, **options):
+        out = op(*map(self.put, arguments), backend=self.backend, **options)
+        return [t.cpu().numpy() for t in out] if isinstance(out, tuple) else out.cpu().numpy()
+
+    def evaluate(self, *arguments, **options):
+        return fastfsl.evaluate(*arguments, backend=self.backend, device=self.device, **options)
+
+
+def make_engine(name, monkeypatch):
+    if name == "torch":
+        return Engine("torch")
+    monkeypatch.setenv("FASTFSL_ISA", name)
+    return Engine("native")
+
+
+@pytest.fixture(params=["torch", *native.instruction_sets()])
+def engine(request, monkeypatch):
+    return make_engine(request.param, monkeypatch)
+
+
+@pytest.fixture(params=native.instruction_sets())
+def kernels(request, monkeypatch):
+    """The native engines alone."""
+    return make_engine(request.param, monkeypatch)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture(params=["cifar-fs-resnet18", "cifar-fs-conv4", "caltech101-dinov2"])
+def bank(request):
+    """A folder of real features."""
+    if not (SHARED / request.param).is_dir():
+        pytest.skip("the real feature banks are not beside the checkout")
+    return SHARED / request.param
