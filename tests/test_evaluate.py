@@ -9,7 +9,7 @@ import torch
 import fastfsl
 from fastfsl import DC, FSLDA, PSDC, CalibratedLDA, Dataset, Episodes, Features, evaluate
 
-EVERY_METHOD = ["prototypes", "fslda", "clda", DC(samples=30), PSDC(samples=30)]
+EVERY_METHOD = ["prototypes", "fslda", "clda", DC(beta=1, samples=30), PSDC(beta=1, samples=30)]
 
 
 @pytest.mark.parametrize("method", ["prototypes", "fslda", "clda"])

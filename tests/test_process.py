@@ -77,6 +77,17 @@ def test_a_missing_extension_warns_once_and_native_never_falls_back():
     assert done.stderr.count("native kernels are not installed") == 1
 
 
+def test_it_leaves_the_callers_linear_algebra_working():
+    # Any call of torch.set_num_threads breaks this inverse, in builds of torch with MKL.
+    done = run("""
+        import torch, fastfsl
+        fastfsl.evaluate(episodes=5)
+        a = torch.randn(8, 512, 512) + 50 * torch.eye(512)
+        print(torch.allclose(torch.linalg.inv(a) @ a, torch.eye(512), atol=1e-3))
+    """)
+    assert done.stdout == "True\n"
+
+
 def test_help_does_not_import_torch():
     assert run("import sys, fastfsl.cli; print('torch' in sys.modules)").stdout == "False\n"
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.data.features import Features
@@ -109,29 +110,29 @@ class Episodes:
         return truth
 
     def _positions(self, features: Features, part: slice) -> Tensor:
-        def classes(rows: Tensor) -> Tensor:
-            return features.codes.index_select(0, rows.flatten()).view(rows.shape).long()
+        codes = features.codes.numpy()
+        support, query = self.support[part].numpy(), self.query[part].numpy()
 
-        def refuse(wrong: Tensor, rows: Tensor, problem: str) -> None:
-            if wrong.numpy().any():
-                place = checks.first_position(wrong)
-                name = features.class_name(int(features.codes[rows[place]]))
+        def refuse(wrong: NDArray[np.bool_], rows: NDArray[np.int32], problem: str) -> None:
+            if wrong.any():
+                place = tuple(np.argwhere(wrong)[0])
                 raise ValueError(
-                    f"In episode {part.start + place[0]}, row {int(rows[place])} of class {name} "
-                    f"{problem}."
+                    f"In episode {part.start + place[0]}, row {rows[place]} of class "
+                    f"{features.class_name(codes[rows[place]])} {problem}."
                 )
 
-        support, query = self.support[part], self.query[part]
-        labels = classes(support)
+        # A table of each class's position, with a row for each episode.
+        table = np.full(len(support) * len(features.sizes), -1, np.int16)
+        first = np.arange(0, len(table), len(features.sizes), dtype=np.int32)[:, None]
+        labels, ways = codes.take(support), np.arange(self.way)
         refuse(labels != labels[..., :1], support, "is among the support rows of another class")
-        ways = torch.arange(self.way, dtype=torch.int16, device="cpu").expand(len(support), -1)
-        table = ways.new_full((len(support), len(features.sizes)), -1)
-        table.scatter_(1, labels[..., 0], ways)
-        refuse(
-            table.gather(1, labels[..., 0]) != ways, support[..., 0], "repeats a class along way"
-        )
-        positions = table.gather(1, classes(query))
-        refuse(positions < 0, query, "is a query, but its class has no support")
+        table[first + labels[..., 0]] = ways
+        refuse(table[first + labels[..., 0]] != ways, support[..., 0], "repeats a class along way")
+        # torch looks up int32 numbers as they are, where NumPy would widen them first.
+        cells = features.codes.index_select(0, self.query[part].flatten()).view(query.shape)
+        cells += torch.from_numpy(first)
+        positions = torch.from_numpy(table).index_select(0, cells.flatten()).view(query.shape)
+        refuse(positions.numpy() < 0, query, "is a query, but its class has no support")
         return positions
 
     def _check_apart(self) -> None:

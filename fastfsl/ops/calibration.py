@@ -110,18 +110,18 @@ def fit_plan(
             if target:
                 native.kernels.calibration(target, some, pool, solver, steps[part], outputs[part])
             else:
-                rows_of = functools.partial(_build_rows, pool, some)
-                solver.fit_twin(rows_of, plan.rows, outputs[part], steps[part])
+                fill = functools.partial(_fill_rows, pool, some)
+                solver.fit_twin(fill, plan.rows, outputs[part], steps[part])
     solver.check_converged(steps)
     return steps
 
 
 def generated_rows(pool: Pool, plan: Plan) -> tuple[Tensor, Tensor]:
     """The rows [E, n, d] that `fit_plan` fits, in the pool's basis, and their labels [E, n]."""
+    x = plan.anchors.new_empty(len(plan.anchors), plan.rows, plan.anchors.shape[2])
     with pool.lock:
-        parts = _loaded_parts(pool, plan, slice(0, len(plan.anchors)))
-        x, y = zip(*(_build_rows(pool, plan, part) for part in parts), strict=True)
-    return torch.cat(x), torch.cat(y)
+        parts = _loaded_parts(pool, plan, slice(0, len(x)))
+        return x, torch.cat([_fill_rows(pool, plan, part, x[part]) for part in parts])
 
 
 def _loaded_parts(pool: Pool, plan: Plan, episodes: slice) -> Iterator[slice]:
@@ -136,10 +136,10 @@ def _loaded_parts(pool: Pool, plan: Plan, episodes: slice) -> Iterator[slice]:
         yield episodes
 
 
-def _build_rows(pool: Pool, plan: Plan, part: slice) -> tuple[Tensor, Tensor]:
+def _fill_rows(pool: Pool, plan: Plan, part: slice, x: Tensor) -> Tensor:
+    """Writes the rows of the episodes in `part` into `x`, and returns their labels."""
     plan = plan[part]
     episodes, count, width = plan.anchors.shape
-    x = plan.anchors.new_empty(episodes, plan.rows, width)
     x[:, :count] = plan.anchors
     drawn = x[:, count:]
     anchor = torch.repeat_interleave(plan.starts.diff())
@@ -154,4 +154,4 @@ def _build_rows(pool: Pool, plan: Plan, part: slice) -> tuple[Tensor, Tensor]:
         drawn[:, slab] = rows
     numbers = torch.arange(episodes, device=x.device)[:, None] + plan.first_episode
     drawn[..., :1] += plan.shift_scale * normals(positions, 1, numbers, plan.shift_stream, x.dtype)
-    return x, torch.cat([plan.labels, plan.labels[anchor]]).expand(episodes, -1)
+    return torch.cat([plan.labels, plan.labels[anchor]]).expand(episodes, -1)

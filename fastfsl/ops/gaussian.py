@@ -131,18 +131,23 @@ def _factors(
 def _singular_factor(covariance: Tensor, number: int, rounding: float) -> Tensor:
     """From the eigenvectors of the correlations, so that no column's scale hides another's."""
     matrix = covariance.cpu().double()
-    deviation = matrix.diagonal().abs().sqrt()
-    # A variance this small beside the largest is itself rounding, and may be negative.
-    unit = deviation.clamp(min=float(deviation.max()) * rounding + 1e-150)
-    values, vectors = torch.linalg.eigh(matrix / unit / unit[:, None], UPLO="U")
-    if values[0] < -max(4 * rounding, 1e-4) * values[-1].abs():
+    deviation = matrix.diagonal().clamp(min=0).sqrt()
+    largest = torch.full_like(deviation, float(matrix.abs().max().sqrt()) or 1)
+    # If a tiny variance is itself rounding, its correlations mean nothing: then use one unit.
+    for unit in (torch.where(deviation > 0, deviation, largest), largest):
+        values, vectors = torch.linalg.eigh(matrix / unit / unit[:, None], UPLO="U")
+        if values[0] >= -max(4 * rounding, 1e-4) * values[-1].abs():
+            break
+    else:
         raise ValueError(
-            f"covariance[{number}] is not positive semi-definite: its correlations have the "
-            f"eigenvalue {values[0]:.3g}."
+            f"covariance[{number}] is not positive semi-definite: it has the eigenvalue "
+            f"{values[0] * largest[0] ** 2:.3g}."
         )
     # Rounding spreads the zero eigenvalues to both sides, so the lowest shows how far.
     noise = 2 * values[0].clamp(max=0).abs()
     noise = noise.clamp(min=torch.finfo(covariance.dtype).eps, max=1e-4)
-    root = torch.where(values > noise, values, 0).sqrt()[:, None] * vectors.T * deviation
+    root = (
+        torch.where(values > noise, values, 0).sqrt()[:, None] * vectors.T * unit * (deviation > 0)
+    )
     upper: Tensor = torch.linalg.qr(root.flip(0), mode="r").R
     return torch.where(upper.diagonal()[:, None] < 0, -upper, upper).to(covariance)

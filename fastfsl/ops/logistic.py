@@ -1,5 +1,6 @@
 """Multinomial logistic regression, one independent fit per episode."""
 
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from fastfsl.ops.logistic_twin import minimise
 from fastfsl.ops.readout import MOST_CLASSES, Outputs
 from fastfsl.ops.runtime import batches, plain_torch, repeatable_map
 
-TOLERANCE = 0.02
+TOLERANCE = 0.01
 C_RANGE = (1e-12, 1e12)
 MOST_ROWS = 2**24 - 16
 _TWIN_CACHE = 26 << 20
@@ -27,22 +28,26 @@ class Solver:
 
     def fit_twin(
         self,
-        rows_of: Callable[[slice], tuple[Tensor, Tensor]],
+        fill: Callable[[slice, Tensor], Tensor],
         rows: int,
         outputs: Outputs,
         steps: Tensor,
     ) -> None:
-        """`rows_of` gives some episodes' rows [E, rows, d], free to overwrite, and labels."""
+        """`fill` writes some episodes' rows into x [E, rows, d], and returns their labels."""
+        width, own = outputs.bank.shape[1], threading.local()
 
         def fit(part: slice) -> None:
-            x, y = rows_of(part)
+            if not hasattr(own, "x"):  # kept, as fresh pages cost as much as several steps
+                own.x = outputs.bank.new_empty(part.stop - part.start, rows, width)
+            x = own.x[: part.stop - part.start]
+            y = fill(part, x)
             origin = x.mean(1, keepdim=True)
             head, steps[part] = minimise(
                 x.sub_(origin), y, self.classes, self.C, self.tolerance, self.max_steps
             )
             outputs.write(part, head[..., :-1], head[..., -1:], origin)
 
-        bytes_each = 4 * rows * (outputs.bank.shape[1] + 8 * self.classes)
+        bytes_each = 4 * rows * (width + 8 * self.classes)
         parts = batches(len(steps), bytes_each, steps.device, _TWIN_CACHE)
         list(repeatable_map(fit, parts, steps.device))
 
@@ -83,7 +88,12 @@ def fit_logistic(
     if target := native.choose(backend, x.device, x.dtype):
         native.kernels.logistic(target, x, y.int().contiguous(), solver, steps, outputs)
     else:
-        solver.fit_twin(lambda part: (x[part].clone(), y[part]), rows, outputs, steps)
+
+        def fill(part: slice, copy: Tensor) -> Tensor:
+            copy.copy_(x[part])
+            return y[part]
+
+        solver.fit_twin(fill, rows, outputs, steps)
     solver.check_converged(steps)
     return weight, bias
 

@@ -1,8 +1,8 @@
 """Runs torch code so that its result depends on no mode or thread count of the caller's."""
 
+import ctypes
 import functools
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ def repeatable_map(
     """Maps on all cores, each call on one thread: how BLAS, LAPACK and torch round depends on
     how they share out the work, so they are given nobody to share it with."""
     threads = torch.get_num_threads()
-    if threads == 1 or device.type != "cpu":
+    if threads == 1 or device.type != "cpu" or not _thread_setters():
         return map(function, items)
     return _workers(threads).map(plain_torch()(function), items)
 
@@ -49,23 +49,28 @@ def repeatably(function: Callable[[], Answer], device: torch.device) -> Answer:
 
 @functools.lru_cache(maxsize=1)
 def _workers(count: int) -> ThreadPoolExecutor:
-    everyone = threading.Barrier(count)
+    return ThreadPoolExecutor(count, "fastfsl", initializer=_use_one_thread)
 
-    def use_one_thread(_: int) -> None:
-        torch.get_num_threads()  # a thread's first call would undo the next line
-        torch.set_num_threads(1)
-        everyone.wait()
 
-    workers = ThreadPoolExecutor(count, "fastfsl")
-    list(workers.map(use_one_thread, range(count)))
-    torch.set_num_threads(count)  # the setting is per thread, but also the default for new ones
-    return workers
+@functools.cache
+def _thread_setters() -> list[Callable[[int], object]]:
+    """OpenMP's and MKL's own, which act on the calling thread alone. torch.set_num_threads also
+    switches MKL into a mode, for good, in which the caller's batched linalg.inv then fails."""
+    linked = ctypes.CDLL(torch._C.__file__)  # a look-up here reaches the libraries torch uses
+    names = ("omp_set_num_threads", "MKL_Set_Num_Threads_Local")
+    return [getattr(linked, name) for name in names if hasattr(linked, name)]
+
+
+def _use_one_thread() -> None:
+    torch.get_num_threads()  # a thread's first call of torch would undo what follows
+    for setter in _thread_setters():
+        setter(1)
 
 
 def _after_fork() -> None:
     # The parent's threads are gone, and torch's OpenMP would wait for them for ever.
     _workers.cache_clear()
-    torch.set_num_threads(1)
+    _use_one_thread()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,0 +1,129 @@
+"""Seconds for a whole run of episodes, by each contender."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+
+from benchmarks import yardsticks
+from benchmarks.inputs import fresh
+from fastfsl import Dataset, Episodes, evaluate
+
+# Does the set-up for the first n episodes, and returns what then runs them.
+Contender = Callable[[int], Callable[[], Any]]
+
+
+def seconds(run: Callable[[], Any], repeats: int = 1) -> float:
+    """The median."""
+
+    def once() -> float:
+        started = time.perf_counter()
+        run()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+        return time.perf_counter() - started
+
+    return statistics.median(once() for _ in range(repeats))
+
+
+def thread_counts() -> list[int]:
+    most = torch.get_num_threads()
+    return sorted({1, max(1, most // 2), most})
+
+
+@dataclass(frozen=True)
+class Race:
+    """One method on one set of episodes. A contender that would take longer than `budget` seconds
+    is timed as its set-up plus its steady rate times the number of episodes."""
+
+    data: Dataset
+    method: str
+    episodes: Episodes
+    device: str
+    budget: float
+
+    def native(self) -> float:
+        """Always the whole run, on data with nothing cached."""
+        first = self._evaluate(fresh(self.data), slice(None), "native")
+        repeats = 6 if first < self.budget else 0
+        more = [self._evaluate(fresh(self.data), slice(None), "native") for _ in range(repeats)]
+        return statistics.median([first, *more])
+
+    def torch_backend(self) -> float:
+        data, total, few = fresh(self.data), len(self.episodes), 12
+        with_set_up = self._evaluate(data, slice(0, few), "torch")
+        if total <= 2 * few:
+            return self._evaluate(fresh(self.data), slice(None), "torch")
+        each = self._evaluate(data, slice(few, 2 * few), "torch") / few
+        if self.method not in ("dc", "psdc") or each * total < self.budget:
+            runs = [self._evaluate(fresh(self.data), slice(None), "torch") for _ in range(3)]
+            return statistics.median(runs)
+        count = min(total - 2 * few, max(few, int(4 * self.budget / each)))
+        steady = self._evaluate(data, slice(2 * few, 2 * few + count), "torch") / count
+        return with_set_up + steady * (total - few)
+
+    def batched(self) -> float | None:
+        on_cpu = self.device == "cpu"
+        if self.method == "fslda":
+            sizes = (8, 16, 32, 64, 256) if on_cpu else (256, 1024, 4096)
+        elif self.method in ("dc", "psdc"):
+            sizes = (1, 2, 4) if on_cpu else (32, 128, 512)
+        else:
+            return None
+        counts = thread_counts() if on_cpu else [torch.get_num_threads()]
+        return self._best([(self._batched(size), size, n) for size in sizes for n in counts])
+
+    def per_episode(self) -> float | None:
+        if self.method not in ("fslda", "dc", "psdc"):
+            return None
+        return self._best([(self._per_episode, 1, count) for count in thread_counts()])
+
+    def _evaluate(self, data: Dataset, part: slice, backend: str) -> float:
+        some = Episodes(self.episodes.support[part], self.episodes.query[part])
+        how = {"episodes": some, "backend": backend, "device": self.device, "progress": False}
+        return seconds(lambda: evaluate(data, self.method, **how))
+
+    def _best(self, options: list[tuple[Contender, int, int]]) -> float:
+        """Tries each contender, batch size and thread count briefly, then times the best two."""
+        trials = sorted(options, key=lambda option: self._estimate(*option, self.budget / 8))
+        return min(self._estimate(*option, self.budget) for option in trials[:2])
+
+    def _estimate(self, contender: Contender, batch: int, count: int, budget: float) -> float:
+        total = len(self.episodes)
+        with threadpool_limits(count):
+            set_up = seconds(lambda: contender(0)())
+            few = min(batch, total)
+            warm_up = contender(few)
+            each = min(seconds(warm_up) for _ in range(1 if set_up > 0.05 else 2)) / few
+            size = min(total, batch * max(2, int(budget / each / batch)))
+            taken = seconds(contender(size))
+        if contender == self._per_episode:
+            taken -= set_up  # which it repeats in every call
+        return set_up + taken / size * total
+
+    def _arguments(self, count: int) -> list[Any]:
+        given = self.data.novel.x, self.episodes.support[:count], self.episodes.query[:count]
+        arguments: list[Any] = [tensor.numpy() for tensor in given]
+        if self.method != "fslda":
+            arguments.append([self.data.base.x[rows].numpy() for rows in self.data.base.groups()])
+        return arguments
+
+    def _batched(self, batch: int) -> Contender:
+        def contender(count: int) -> Callable[[], Any]:
+            arguments, how = self._arguments(count), {"batch": batch, "device": self.device}
+            if self.method == "fslda":
+                return lambda: count and yardsticks.batched_fslda(*arguments, **how)
+            run = yardsticks.batched_dc(*arguments, psdc=self.method == "psdc", **how)
+            return lambda: count and run()
+
+        return contender
+
+    def _per_episode(self, count: int) -> Callable[[], Any]:
+        arguments = self._arguments(count)
+        if self.method == "fslda":
+            return lambda: yardsticks.per_episode_fslda(*arguments, dtype="float32")
+        return lambda: yardsticks.per_episode_dc(*arguments, psdc=self.method == "psdc")
