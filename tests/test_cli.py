@@ -55,7 +55,7 @@ def test_a_method_from_a_file(folder):
 
 def test_info():
     assert json.loads(command("info", "--json").stdout) == fastfsl.info()
-    assert f"version           {fastfsl.__version__}\n" in command("info").stdout
+    assert f"version             {fastfsl.__version__}\n" in command("info").stdout
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,11 @@ import os
 from pathlib import Path
 
 from fastfsl.data.dataset import SPLITS, Dataset
+from fastfsl.data.features import Features
 from fastfsl.data.npz import read_npz
+from fastfsl.data.synthetic import synthetic
+
+Data = Dataset | Features | str | os.PathLike[str] | None
 
 
 class MissingDataError(FileNotFoundError, ValueError):
@@ -28,3 +32,19 @@ def load(path: str | os.PathLike[str]) -> Dataset:
         )
     splits = {split: read_npz(file) for split, file in files.items() if os.path.lexists(file)}
     return Dataset(**splits, name=str(path))
+
+
+def as_dataset(data: Data) -> Dataset:
+    """From whatever a call takes as its data."""
+    if data is None:
+        return synthetic()
+    if isinstance(data, Features):
+        return Dataset(data)
+    if isinstance(data, str | os.PathLike):
+        return load(data)
+    if not isinstance(data, Dataset):
+        raise ValueError(
+            f"data must be a Dataset, Features or a path, not {type(data).__name__}. "
+            "Wrap rows and labels as Features(x, y)."
+        )
+    return data

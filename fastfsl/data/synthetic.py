@@ -11,6 +11,10 @@ _CLASSES = {"base": 64, "val": 16, "novel": 20}
 _ROWS, _WIDTH, _TRAITS = 200, 128, 32
 
 
+class Synthetic(Dataset):
+    """Results on it say so."""
+
+
 @functools.cache
 def synthetic() -> Dataset:
     """Rectified mixtures of a few traits, skewed and correlated as a network's features are."""
@@ -24,4 +28,4 @@ def synthetic() -> Dataset:
         x = np.einsum("nt,td->nd", traits.reshape(-1, _TRAITS), mixing)
         x = np.maximum(x + 0.5 * random.randn(*x.shape), 0) / 2
         splits[split] = Features(x, np.repeat([f"{split}-{c:02}" for c in range(classes)], _ROWS))
-    return Dataset(**splits, name="synthetic")
+    return Synthetic(**splits, name="synthetic")

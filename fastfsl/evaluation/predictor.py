@@ -1,5 +1,7 @@
 """A method made ready for one split: from row numbers to predictions."""
 
+import sys
+
 import torch
 from torch import Tensor
 
@@ -37,6 +39,7 @@ class Predictor:
         self.backend = f"native-{self._target.name}" if self._target else f"torch-{device.type}"
         self.state = method.prepare(None if base is None else base.to(device))
         self._bank = self._transformed(features.to(device).x)
+        self._most_episodes = sys.maxsize
 
     def chunk_size(self, episodes: Episodes) -> int:
         """How many episodes to predict at once. It bounds memory, and paces progress."""
@@ -49,7 +52,26 @@ class Predictor:
         return threads * max(2, int(each if self._target else each / 4))
 
     def predict(self, episodes: Episodes, part: slice, seed: int) -> Tensor:
-        """Positions along `way`, int16 [E, n], for the episodes in `part`."""
+        """Positions along `way`, int16 [E, n] on the CPU, for the episodes in `part`. A chunk
+        that the device has no memory for is halved, from then on."""
+        predictions = episodes.query.new_empty(episodes.query[part].shape, dtype=torch.int16)
+        done = 0
+        while done < len(predictions):
+            count = min(self._most_episodes, len(predictions) - done)
+            some = slice(part.start + done, part.start + done + count)
+            try:
+                predictions[done : done + count] = self._predict(episodes, some, seed)
+                done += count
+            except torch.cuda.OutOfMemoryError as error:
+                if count == 1:
+                    raise MemoryError(
+                        f"{self._bank.device} has no memory for even one episode of "
+                        f"{self.method.name}. Free some, or use device='cpu'."
+                    ) from error
+                self._most_episodes = (count + 1) // 2
+        return predictions
+
+    def _predict(self, episodes: Episodes, part: slice, seed: int) -> Tensor:
         bank, way = self._bank, episodes.way
         support = Support(
             bank,

@@ -43,7 +43,7 @@ def numeric(name: str, value: Any, axes: str) -> Tensor:
         try:
             array = np.asarray(value)
             # torch wants native byte order, forward strides and the right to write.
-            value = torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), "CW"))
+            value = torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), ["C", "W"]))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be an array [{axes}] of numbers: {error}") from None
     if value.is_complex() or value.layout != torch.strided:

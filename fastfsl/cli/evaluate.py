@@ -1,0 +1,39 @@
+"""fastfsl evaluate"""
+
+import fastfsl
+from fastfsl.cli import options
+from fastfsl.cli.output import plain_errors, show, under_torchrun
+
+
+def evaluate(
+    path: options.DataPath = None,
+    method: options.MethodName = "clda",
+    settings: options.Settings = None,
+    way: options.Way = 5,
+    shot: options.Shot = 1,
+    query: options.Query = 15,
+    episodes: options.EpisodeCount = 10_000,
+    seed: options.Seed = 0,
+    split: options.Split = "novel",
+    device: options.Device = None,
+    backend: options.Backend = "auto",
+    as_json: options.AsJson = False,
+) -> None:
+    """Print a method's mean accuracy over many episodes, ± its 95% interval."""
+    from fastfsl.methods.registry import resolve
+
+    with plain_errors():
+        result = fastfsl.evaluate(
+            path,
+            resolve(method, **options.parse_settings(settings)),
+            way=way,
+            shot=shot,
+            query=query,
+            episodes=episodes,
+            seed=seed,
+            split=split,
+            device=device,
+            backend=backend,
+            distributed=under_torchrun(),
+        )
+    show(result, as_json)
