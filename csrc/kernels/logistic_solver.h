@@ -33,6 +33,9 @@ class LogisticSolver {
   FSL_STAGE Classifier solve(Team& team, int64_t episode) {
     start(team);
     float share = args_.rows < kFewRows ? 0 : kSitOutShare, last_error = kInfinity, peak = 0;
+    // `reach` is the most by which P lately overrated the curvature, and so underrates the error:
+    // a step's length, times `carried`, its direction's squared size over the descent's.
+    float reach = 1, carried = 0;
     int steps = 0;
     for (int round = 0; steps < args_.max_steps && !team.interrupted(); ++round) {
       const float floor = kResolution * preconditioner_.update(team, rows);
@@ -42,7 +45,7 @@ class LogisticSolver {
         now = measure(team, false);
         peak = 0;
       }
-      const auto goal = [&] { return args_.tolerance * args_.tolerance * now.weight + floor; };
+      const auto goal = [&] { return args_.tolerance * args_.tolerance * now.weight / reach + floor; };
       if (!(now.error > goal())) break;
       if (round > 1 && now.error > 0.5f * last_error) share *= 0.3f;
       last_error = now.error;
@@ -51,7 +54,8 @@ class LogisticSolver {
       const int last_step = lesser(steps + kRoundSteps, args_.max_steps);
       do {
         peak = greater(peak, now.gradient);
-        step(team, now, active);
+        carried = 1 + now.momentum * carried;
+        reach = greater(greater(kReachDecay * reach, 1.f), carried * step(team, now, active));
         now = measure(team, true);
       } while (++steps < last_step && now.error > greater(kRoundGain * last_error, 0.5f * goal()) &&
                now.moved < kRoundMove * now.size && !team.interrupted());
@@ -65,6 +69,7 @@ class LogisticSolver {
   static constexpr int kFewRows = 128;         // with fewer, sitting out saves nothing
   static constexpr float kSitOutShare = 0.3f;  // of the typical error; less after a poor round
   static constexpr int kRoundSteps = 25;
+  static constexpr float kReachDecay = 0.98f;
   // These four compare squared sizes.
   static constexpr float kRoundGain = 0.04f;    // a round ends when the error has fallen to this
   static constexpr float kRoundMove = 0.2f;     // or when the weights have moved this far
@@ -165,7 +170,8 @@ class LogisticSolver {
     return {total[kError], sizes[kWeight], sizes[kSize], sizes[kMoved], sizes[kGradient], momentum};
   }
 
-  FSL_STAGE void step(Team& team, const Progress now, int active) {
+  // Returns the length taken.
+  FSL_STAGE float step(Team& team, const Progress now, int active) {
     enum { kSlope, kStiffness, kSize, kSums };
     const auto total = team.sums<kSums>(width_ + kPad, [&](int i, auto& sum) {
       for (int c = 0; c < classes_; ++c) {
@@ -180,7 +186,9 @@ class LogisticSolver {
     const float longest = active < rows.padded ? root(now.size / total[kSize]) : kInfinity;
     rows.aim(team, direction_, 0, active);
     const auto at_zero = rows.derivatives(team, active, 0);
-    move(team, active, search(team, active, at_zero, total[kSlope], total[kStiffness], longest));
+    const float length = search(team, active, at_zero, total[kSlope], total[kStiffness], longest);
+    move(team, active, length);
+    return length;
   }
 
   // Newton's method for the step's length, falling back on bisection.

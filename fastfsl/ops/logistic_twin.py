@@ -4,7 +4,7 @@ line search on stored logits. Here no row sits out a step."""
 import torch
 from torch import Tensor
 
-_COLUMN_SHARE, _MEAN_SHARE = 0.3, 0.1
+_COLUMN_SHARE, _MEAN_SHARE, _REACH_DECAY = 0.3, 0.1, 0.98
 
 
 def minimise(
@@ -29,6 +29,7 @@ def minimise(
     moving, gradient = torch.ones_like(weight[:, :1, :1], dtype=torch.bool), None
     steps = torch.zeros_like(moving, dtype=torch.int32)
     held = torch.arange(len(x), device=x.device)  # the episodes whose rows are in x
+    reach = carried = torch.ones_like(weight[:, :1, :1])
     resolution = 70 * torch.finfo(x.dtype).eps ** 2
     for step in range(max_steps):
         # A softmax ignores a common shift, so the first class needs no product with the rows.
@@ -39,6 +40,8 @@ def minimise(
         pull = penalty * direction
         length = _search(logits, probability, rates, _dot(pull, weight), _dot(pull, direction))
         length *= moving
+        if step:
+            reach = (_REACH_DECAY * reach).maximum(length * carried).clamp_(min=1)
         weight.addcmul_(length, direction)
         probability = _softmax(logits.addcmul_(length, rates))
         wrong = probability - probability * truth
@@ -57,7 +60,7 @@ def minimise(
         scaled = scaling * gradient
         descent = torch.baddbmm(scaled, scaled @ q.mT, q, beta=-1).mul_(scaling)
         error = -_dot(gradient, descent)
-        goal = tolerance**2 * _dot(penalised, weight) + resolution * curvature.sum(1, keepdim=True)
+        goal = tolerance**2 * _dot(penalised, weight) / reach + resolution * curvature.sum(1, keepdim=True)
         moving &= error > goal
         if not moving.any():
             break
@@ -68,7 +71,9 @@ def minimise(
             change = gradient - previous
             momentum = -_dot(descent, change) / _dot(direction, change)
             useful = (momentum > 0) & (momentum * _dot(direction, gradient) < 0.9 * error)
-            descent += torch.where(useful & momentum.isfinite(), momentum, 0) * direction
+            momentum = torch.where(useful & momentum.isfinite(), momentum, 0)
+            descent += momentum * direction
+            carried = 1 + momentum * carried
         direction = descent
     return weight, steps.flatten()
 
