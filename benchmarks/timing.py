@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import torch
 from threadpoolctl import threadpool_limits
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks import yardsticks
 from benchmarks.inputs import fresh
 from fastfsl import Dataset, Episodes, evaluate
+from fastfsl.ops.logistic import Solver
 
 # Does the set-up for the first n episodes, and returns what then runs them.
 Contender = Callable[[int], Callable[[], Any]]
@@ -54,17 +56,17 @@ class Race:
         return statistics.median([first, *more])
 
     def torch_backend(self) -> float:
-        data, total, few = fresh(self.data), len(self.episodes), 12
-        with_set_up = self._evaluate(data, slice(0, few), "torch")
-        if total <= 2 * few:
-            return self._evaluate(fresh(self.data), slice(None), "torch")
-        each = self._evaluate(data, slice(few, 2 * few), "torch") / few
-        if self.method not in ("dc", "psdc") or each * total < self.budget:
+        if self.method not in ("dc", "psdc"):
             runs = [self._evaluate(fresh(self.data), slice(None), "torch") for _ in range(3)]
             return statistics.median(runs)
-        count = min(total - 2 * few, max(few, int(4 * self.budget / each)))
-        steady = self._evaluate(data, slice(2 * few, 2 * few + count), "torch") / count
-        return with_set_up + steady * (total - few)
+        # The pool of draws fills as a run goes on, so the set-up is a whole run less its fits.
+        data, total = fresh(self.data), len(self.episodes)
+        with mock.patch.object(Solver, "fit_twin", lambda *given: given[-1].zero_()):
+            set_up = self._evaluate(data, slice(None), "torch")
+        few = min(total, 12 if self.device == "cpu" else 128)
+        each = self._evaluate(data, slice(0, few), "torch") / few
+        count = min(total, max(few, int(3 * self.budget / each)))
+        return set_up + self._evaluate(data, slice(0, count), "torch") / count * total
 
     def batched(self) -> float | None:
         on_cpu = self.device == "cpu"

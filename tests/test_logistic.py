@@ -41,6 +41,7 @@ AWKWARD = {
     "small": lambda x: x / 1000,
     "mixed scales": lambda x: x * np.geomspace(1e-2, 1e3, x.shape[1]),
     "correlated": lambda x: x + 20 * x[:, :1],
+    "low rank": lambda x: x + 30 * x[:, :3] @ np.sin(np.arange(30).reshape(3, 10) ** 2),
     "constant column": lambda x: np.c_[x, np.full(len(x), 3)],
     "repeated columns": lambda x: np.c_[x, x],
     "sparse": lambda x: np.where(x > 1.5, x, 0),

@@ -45,7 +45,9 @@ class LogisticSolver {
         now = measure(team, false);
         peak = 0;
       }
-      const auto goal = [&] { return args_.tolerance * args_.tolerance * now.weight / reach + floor; };
+      const auto goal = [&] {
+        return args_.tolerance * args_.tolerance * now.weight / reach + floor;
+      };
       if (!(now.error > goal())) break;
       if (round > 1 && now.error > 0.5f * last_error) share *= 0.3f;
       last_error = now.error;

@@ -29,6 +29,7 @@ def minimise(
     moving, gradient = torch.ones_like(weight[:, :1, :1], dtype=torch.bool), None
     steps = torch.zeros_like(moving, dtype=torch.int32)
     held = torch.arange(len(x), device=x.device)  # the episodes whose rows are in x
+    # `reach` is the most by which P lately overrated the curvature, and so underrates the error.
     reach = carried = torch.ones_like(weight[:, :1, :1])
     resolution = 70 * torch.finfo(x.dtype).eps ** 2
     for step in range(max_steps):
@@ -60,7 +61,9 @@ def minimise(
         scaled = scaling * gradient
         descent = torch.baddbmm(scaled, scaled @ q.mT, q, beta=-1).mul_(scaling)
         error = -_dot(gradient, descent)
-        goal = tolerance**2 * _dot(penalised, weight) / reach + resolution * curvature.sum(1, keepdim=True)
+        goal = tolerance**2 * _dot(penalised, weight) / reach + resolution * curvature.sum(
+            1, keepdim=True
+        )
         moving &= error > goal
         if not moving.any():
             break
