@@ -3,7 +3,8 @@ project(fastfsl LANGUAGES NONE)
 
 option(FASTFSL_NATIVE "Build the native kernels; without them only the torch backend runs" ON)
 option(FASTFSL_OPENMP "Share torch's OpenMP threads where the compiler has OpenMP" ON)
-option(FASTFSL_WERROR "Treat compiler warnings as errors" OFF)
+option(FASTFSL_WERROR "Treat compiler warnings, and spilled GPU registers, as errors" OFF)
+set(FASTFSL_CUDA AUTO CACHE STRING "Build the CUDA kernels: ON, OFF, or AUTO for wherever nvcc works")
 
 include(CheckLanguage)
 if(FASTFSL_NATIVE)
@@ -63,4 +64,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64")
   add_instruction_set(avx2 -mavx2 -mfma)
   add_instruction_set(avx512 ${avx512})
   add_instruction_set(avx512bf16 ${avx512} -mavx512bf16)
+endif()
+
+if(FASTFSL_CUDA)
+  include(csrc/cuda/build.cmake)
 endif()

@@ -52,7 +52,7 @@ def topk_nearest(data: Dataset, device: str) -> OpCase:
     def obvious(points: Tensor, centres: Tensor, k: int) -> Any:
         return torch.cdist(points, centres).topk(k, largest=False)
 
-    points = _support(data, 10_000, 1, device).flatten(0, 1)
+    points = _support(data, 10_000, 1, device).flatten(0, 2)
     arguments = points, points[:64].clone(), 2
     return OpCase("50,000 points, 64 centres", ops.topk_nearest, arguments, "cdist + topk", obvious)
 

@@ -15,9 +15,13 @@ DECLARE(baseline)
 DECLARE(avx2)
 DECLARE(avx512)
 DECLARE(avx512bf16)
+DECLARE(cuda)
 
 std::vector<const Backend*> usable_backends() {
   std::vector<const Backend*> found = {&baseline::backend};
+#ifdef FASTFSL_HAS_cuda
+  found.push_back(&cuda::backend);
+#endif
 #ifdef FASTFSL_HAS_avx2
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
   found.push_back(&avx2::backend);

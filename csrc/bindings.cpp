@@ -165,17 +165,20 @@ void sampler(py::handle target, Tensor members, Tensor starts, int largest_class
            episodes);
 }
 
-py::list instruction_sets() {
-  py::list names;
-  for (const Backend* backend : usable_backends()) names.append(backend->name);
-  return names;
+py::dict tables() {
+  py::dict found;
+  for (const Backend* backend : usable_backends()) found[backend->name] = py::capsule(backend);
+  return found;
 }
+
+void probe(py::handle table, int device) { backend_in(table)->probe(device); }
 
 }  // namespace
 
 PYBIND11_MODULE(_fastfsl, module) {
   module.doc() = "The native kernels of fastfsl. Use them through fastfsl.ops.";
-  module.def("instruction_sets", instruction_sets);
+  module.def("tables", tables);
+  module.def("probe", probe);
   module.def("lda", lda);
   module.def("precision", precision);
   module.def("topk", topk);

@@ -19,8 +19,12 @@ namespace fastfsl {
 namespace py = pybind11;
 using Tensor = py::handle;
 
-// The backends that this machine can run, slowest first.
+// The CUDA backend, if built, and the instruction sets that this processor has, slowest first.
 std::vector<const Backend*> usable_backends();
+
+inline const Backend* backend_in(py::handle table) {
+  return table.cast<py::capsule>().get_pointer<const Backend>();
+}
 
 inline int64_t size(Tensor tensor, int axis) { return tensor.attr("size")(axis).cast<int64_t>(); }
 
@@ -31,13 +35,13 @@ class Call final : public Caller {
   static constexpr int64_t kAny = -1;
 
   // `target` is a fastfsl.ops.native.Target.
-  explicit Call(py::handle target) : target_(target), device_(target.attr("device")) {
+  explicit Call(py::handle target)
+      : target_(target),
+        device_(target.attr("device")),
+        backend_(backend_in(target.attr("table"))) {
     threads = target.attr("threads").cast<int>();
-    const auto name = target.attr("name").cast<std::string>();
-    for (const Backend* backend : usable_backends()) {
-      if (name == backend->name) backend_ = backend;
-    }
-    if (!backend_) throw std::invalid_argument("this machine has no kernels named " + name);
+    device = device_.attr("index").is_none() ? 0 : device_.attr("index").cast<int>();
+    stream = target.attr("stream").cast<uintptr_t>();
   }
 
   // The memory of a contiguous tensor of this type and shape; null for None.
@@ -71,11 +75,12 @@ class Call final : public Caller {
     if (signal_) throw *signal_;
   }
 
-  char* allocate(size_t bytes) override {
+  Workspace allocate(size_t bytes_each, int teams) override {
     py::gil_scoped_acquire acquire;
-    workspace_ = target_.attr("allocate")(bytes + 64);
-    auto* memory = reinterpret_cast<char*>(data<uint8_t>(workspace_, {int64_t(bytes + 64)}));
-    return memory + -reinterpret_cast<uintptr_t>(memory) % 64;
+    const int64_t padded = bytes_each + 64;
+    workspace_ = target_.attr("allocate")(padded, teams);
+    auto* memory = reinterpret_cast<char*>(data<uint8_t>(workspace_, {kAny, padded}));
+    return {memory + -reinterpret_cast<uintptr_t>(memory) % 64, small_size(workspace_, 0)};
   }
 
   bool interrupted() override {
@@ -100,7 +105,7 @@ class Call final : public Caller {
 
   py::handle target_;
   py::object device_, workspace_;
-  const Backend* backend_ = nullptr;
+  const Backend* backend_;
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
   std::optional<py::error_already_set> signal_;
 };

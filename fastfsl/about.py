@@ -20,6 +20,6 @@ def info() -> dict[str, Any]:
         "instruction_set": native.instruction_set() if usable else None,
         "instruction_sets": usable,
         "threads": torch.get_num_threads(),
-        "cuda_kernels": False,
+        "cuda_kernels": "cuda" in native.tables,
         "devices": ["cpu", *gpus],
     }

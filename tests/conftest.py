@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import emulator
 import numpy as np
 import pytest
 import torch
@@ -17,6 +18,7 @@ class Engine:
 
     backend: str
     device: str = "cpu"
+    emulated: bool = False
 
     def put(self, value):
         is_array = isinstance(value, np.ndarray | torch.Tensor)
@@ -30,19 +32,31 @@ class Engine:
         return fastfsl.evaluate(*arguments, backend=self.backend, device=self.device, **options)
 
 
+KERNELS = [*native.instruction_sets(), *(emulator.GPUS if emulator.AVAILABLE else [])]
+TWINS = ["torch"]
+if torch.cuda.is_available():
+    KERNELS, TWINS = [*KERNELS, "cuda"], [*TWINS, "torch-cuda"]
+
+
 def make_engine(name, monkeypatch):
-    if name == "torch":
-        return Engine("torch")
-    monkeypatch.setenv("FASTFSL_ISA", name)
-    return Engine("native")
+    if name in TWINS:
+        return Engine("torch", "cuda" if name == "torch-cuda" else "cpu")
+    if name in emulator.GPUS:
+        emulator.use(name, monkeypatch)
+    elif name != "cuda":
+        monkeypatch.setenv("FASTFSL_ISA", name)
+    # All ones is NaN, which shows a kernel that reads workspace it never wrote.
+    allocate = native.Target.allocate
+    monkeypatch.setattr(native.Target, "allocate", lambda *given: allocate(*given).fill_(255))
+    return Engine("native", "cuda" if name == "cuda" else "cpu", name in emulator.GPUS)
 
 
-@pytest.fixture(params=["torch", *native.instruction_sets()])
+@pytest.fixture(params=[*TWINS, *KERNELS])
 def engine(request, monkeypatch):
     return make_engine(request.param, monkeypatch)
 
 
-@pytest.fixture(params=native.instruction_sets())
+@pytest.fixture(params=KERNELS)
 def kernels(request, monkeypatch):
     """The native engines alone."""
     return make_engine(request.param, monkeypatch)

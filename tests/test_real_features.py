@@ -42,6 +42,8 @@ def cases(bank, *methods):
 
 
 def test_closed_form_methods(engine, bank):
+    if engine.emulated:
+        pytest.skip("too large to emulate")
     data = load(bank)
     for _, episodes, expected in cases(bank, "fslda"):
         found = engine.evaluate(data, "fslda", episodes=episodes).predictions

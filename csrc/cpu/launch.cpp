@@ -7,15 +7,16 @@ namespace fastfsl::FASTFSL_TARGET {
 template <class Kernel, class Args>
 void launch(const Args& args, int64_t count, Caller& caller) {
   const int64_t items = (count + Kernel::kPerItem - 1) / Kernel::kPerItem;
-  const int threads = int(lesser<int64_t>(caller.threads, items));
-  if (threads < 1) return;
+  if (items == 0) return;
   Arena measure(nullptr);
   Kernel{args, measure};
+  const Workspace workspace =
+      caller.allocate(measure.slow_bytes, int(lesser<int64_t>(caller.threads, items)));
   struct Shared {
     const Args& args;
     size_t bytes;
     char* memory;
-  } shared{args, measure.slow_bytes, caller.allocate(measure.slow_bytes * threads)};
+  } shared{args, measure.slow_bytes, workspace.memory};
   const auto work = [](Worker& worker, void* context) {
     const auto& shared = *static_cast<Shared*>(context);
     Arena arena(shared.memory + shared.bytes * worker.number);
@@ -23,11 +24,11 @@ void launch(const Args& args, int64_t count, Caller& caller) {
     Team team(worker);
     for (int64_t item; (item = worker.next()) >= 0;) kernel.run(team, item);
   };
-  parallel_for(items, threads, caller, work, &shared);
+  parallel_for(items, workspace.teams, caller, work, &shared);
 }
 
 #define X(Kernel) launch<Kernel, Kernel##Args>,
-extern const Backend backend = {FASTFSL_TARGET_NAME, FASTFSL_KERNELS(X)};
+extern const Backend backend = {FASTFSL_TARGET_NAME, nullptr, FASTFSL_KERNELS(X)};
 #undef X
 
 }  // namespace fastfsl::FASTFSL_TARGET

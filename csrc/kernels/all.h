@@ -2,6 +2,7 @@
 //   kPerItem         how many of the launch's `count` things make one item of work
 //   Kernel(args, arena)   lays out one team's scratch memory, touching none of it
 //   run(team, item)  does one item, with a result that depends on nothing else
+// A team shares one kernel object, so its members change only inside team.once.
 // "team.h" is the target's: cpu/team.h or cuda/team.h.
 #pragma once
 

@@ -4,6 +4,10 @@
 #include "kernels/args.h"
 #include "pack.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace fastfsl::FASTFSL_TARGET {
 
 constexpr float kInfinity = __builtin_huge_valf();
@@ -129,9 +133,17 @@ class Arena {
 
   template <class T>
   FSL_ANYWHERE T* array(int64_t count) {
-    const size_t bytes = (count * sizeof(T) + 63) / 64 * 64;
-    if (fast_bytes + bytes <= fast_capacity_) return take<T>(fast_, fast_bytes, bytes);
-    return take<T>(slow_, slow_bytes, bytes);
+    const size_t wanted = count * sizeof(T), bytes = (wanted + 63) / 64 * 64 + kFence;
+    const bool fast = fast_bytes + bytes <= fast_capacity_;
+    char* const memory = fast ? fast_ : slow_;
+    const size_t first = fast ? fast_bytes : slow_bytes;
+    fast_bytes += fast ? bytes : 0;
+    slow_bytes += fast ? 0 : bytes;
+    if (!memory) return nullptr;
+#ifdef __SANITIZE_ADDRESS__
+    ASAN_POISON_MEMORY_REGION(memory + first + wanted, bytes - wanted);
+#endif
+    return reinterpret_cast<T*>(memory + first);
   }
 
   // A spare cache line a row keeps power-of-two widths from sharing cache sets.
@@ -144,11 +156,11 @@ class Arena {
   size_t slow_bytes = 0, fast_bytes = 0;
 
  private:
-  template <class T>
-  static FSL_ANYWHERE T* take(char* memory, size_t& used, size_t bytes) {
-    used += bytes;
-    return memory ? reinterpret_cast<T*>(memory + used - bytes) : nullptr;
-  }
+#ifdef __SANITIZE_ADDRESS__
+  static constexpr size_t kFence = 64;  // so that running off one array into the next is caught
+#else
+  static constexpr size_t kFence = 0;
+#endif
 
   char *slow_, *fast_;
   size_t fast_capacity_;

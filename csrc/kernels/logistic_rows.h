@@ -177,7 +177,7 @@ class LogisticRows {
     const Matrix<float> from = values, to = rates_;
     const int32_t* chosen = chosen_;
     team.cells(classes, padded, [&](int c, int r) { to[c][r] = from[c][chosen[r]]; });
-    exchange(values, rates_);
+    team.once([&] { exchange(values, rates_); });
   }
 
   template <class Value>

@@ -17,10 +17,9 @@ class Sampler {
         classes_(arena.array<int32_t>(args.way)) {}
 
   FSL_DEVICE void run(Team& team, int64_t item) {
-    if (!deck_ready_) team.each(deck_size_, [&](int i) { deck_[i] = i; });
-    deck_ready_ = true;
     const int64_t end = lesser((item + 1) * kPerItem, args_.episodes);
     team.once([&] {
+      for (; ordered_ < deck_size_; ++ordered_) deck_[ordered_] = ordered_;
       for (int64_t episode = item * kPerItem; episode < end; ++episode) draw(episode);
     });
   }
@@ -60,7 +59,7 @@ class Sampler {
   int32_t* deck_;
   uint32_t* swaps_;
   int32_t* classes_;
-  bool deck_ready_ = false;
+  int ordered_ = 0;
 };
 
 }  // namespace fastfsl::FASTFSL_TARGET

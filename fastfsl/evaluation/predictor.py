@@ -15,6 +15,7 @@ from fastfsl.ops.runtime import repeatable_map
 
 _TRANSFORM_ROWS = 512
 WORK_PER_THREAD = 1e10  # multiplications in a chunk: a fraction of a second
+_GPU_AS_THREADS = 64  # some 3,500 PSDC episodes a chunk: a dozen for each block
 _UNFUSED_BYTES = 32 << 20
 
 
@@ -45,9 +46,10 @@ class Predictor:
         """How many episodes to predict at once. It bounds memory, and paces progress."""
         rows, queries = episodes.way * episodes.shot, episodes.query.shape[1]
         width = self._bank.shape[1]
-        threads = torch.get_num_threads() if self._bank.is_cpu else 32
+        threads = torch.get_num_threads() if self._bank.is_cpu else _GPU_AS_THREADS
         if self._fused is None:
-            return max(1, _UNFUSED_BYTES // (4 * width * (rows + queries)))
+            size = _UNFUSED_BYTES * (1 if self._bank.is_cpu else 16)
+            return max(1, size // (4 * width * (rows + queries)))
         each = WORK_PER_THREAD / self._fused.work(episodes.way, rows, queries, width)
         return threads * max(2, int(each if self._target else each / 4))
 

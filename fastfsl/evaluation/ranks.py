@@ -7,7 +7,7 @@ others stop at once, and the group stays in step for the next call.
 import atexit
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -16,6 +16,7 @@ import torch
 from torch import distributed as dist
 
 from fastfsl.evaluation.devices import find_device
+from fastfsl.ops.native import current
 
 Value = TypeVar("Value")
 
@@ -70,11 +71,7 @@ class Ranks:
     def _gather(self, value: Any) -> list[Any]:
         values = [value] * self.size
         if self.size > 1:
-            # NCCL sends from the current device.
-            current = (
-                torch.cuda.device(self.device) if self.device.type == "cuda" else nullcontext()
-            )
-            with _reporting_loss(), current:
+            with _reporting_loss(), current(self.device):  # NCCL sends from the current device
                 dist.all_gather_object(values, value)
         return values
 

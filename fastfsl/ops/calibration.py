@@ -108,11 +108,11 @@ def fit_plan(
         for part in _loaded_parts(pool, plan, slice(0, len(steps))):
             some = plan[part]
             if target:
-                native.kernels.calibration(target, some, pool, solver, steps[part], outputs[part])
+                target.launch("calibration", some, pool, solver, steps[part], outputs[part])
             else:
                 fill = functools.partial(_fill_rows, pool, some)
                 solver.fit_twin(fill, plan.rows, outputs[part], steps[part])
-    solver.check_converged(steps)
+        solver.check_converged(steps)  # waits for a GPU, which may still be reading the pool
     return steps
 
 

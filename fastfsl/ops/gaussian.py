@@ -78,7 +78,7 @@ def draw(
     """Runs `jobs`. `factors` has padded width; so has `out` if there is no mean, and it is bf16."""
     if target:
         most_rank = checks.extremes(jobs[:, 2])[1]
-        native.kernels.gaussian(target, jobs, factors, most_rank, triangular, stream, mean, out)
+        target.launch("gaussian", jobs, factors, most_rank, triangular, stream, mean, out)
         return
     # Consecutive jobs of one Gaussian are run together, in fewer and larger products.
     sizes = jobs[:, 0].unique_consecutive(return_counts=True)[1]
@@ -112,7 +112,7 @@ def _factors(
     if target:
         factors = covariance.new_empty(batch, width, padded_width(width))
         least_pivot = covariance.new_empty(batch)
-        native.kernels.factor(target, covariance, factors, least_pivot)
+        target.launch("factor", covariance, factors, least_pivot)
     else:
         lower, failed = torch.linalg.cholesky_ex(covariance.mT)
         pivots = lower.diagonal(dim1=1, dim2=2).square() / covariance.diagonal(dim1=1, dim2=2)

@@ -86,7 +86,7 @@ def fit_logistic(
     )
     outputs, steps = Outputs.into_head(weight, bias), x.new_empty(episodes, dtype=torch.int32)
     if target := native.choose(backend, x.device, x.dtype):
-        native.kernels.logistic(target, x, y.int().contiguous(), solver, steps, outputs)
+        target.launch("logistic", x, y.int().contiguous(), solver, steps, outputs)
     else:
 
         def fill(part: slice, copy: Tensor) -> Tensor:

@@ -37,7 +37,7 @@ def philox(a: Tensor, b: Tensor, c: Tensor, stream: Stream, target: native.Targe
     if target:
         counters = torch.stack(torch.broadcast_tensors(a, b, c, d), -1).contiguous()
         words = torch.empty_like(counters)
-        native.kernels.philox(target, counters.view(-1, 4), stream.seed, words.view(-1, 4))
+        target.launch("philox", counters.view(-1, 4), stream.seed, words.view(-1, 4))
         return words
     low, high = stream.seed & _WORD, stream.seed >> 32
     for _ in range(10):

@@ -23,7 +23,7 @@ def sample_rows(
     stream, sizes = Stream(seed, Purpose.EPISODES), starts.diff()
     support, queries = members.new_empty(count, way, shot), members.new_empty(count, way, query)
     if target := native.choose(backend, members.device):
-        native.kernels.sampler(target, members, starts, int(sizes.max()), stream, support, queries)
+        target.launch("sampler", members, starts, int(sizes.max()), stream, support, queries)
         return support, queries
     hands = torch.arange(way + 1, device=members.device)
     for part in batches(count, 8 * way * (shot + query), members.device, 1 << 21):

@@ -37,7 +37,7 @@ def shrinkage_precision(
     problem = _Problem.of(Rows(support.view(-1, width), index), labels, ridge, gain)
     precision = support.new_empty(episodes, width, width)
     if target := native.choose(backend, support.device, support.dtype):
-        native.kernels.precision(target, problem, precision)
+        target.launch("precision", problem, precision)
     else:
         identity = torch.eye(width, dtype=support.dtype, device=support.device)
         for part in batches(episodes, 4 * width * width, support.device, 1 << 23):
@@ -55,7 +55,7 @@ def lda(
     problem = _Problem.of(support, labels, ridge, gain)
     bank = support.bank
     if target := native.choose(backend, bank.device, bank.dtype):
-        native.kernels.lda(target, problem, outputs)
+        target.launch("lda", problem, outputs)
     else:
 
         def fit(part: slice) -> None:

@@ -33,7 +33,7 @@ def nearest(
     distances = points.new_empty(len(points), k)
     indices = torch.empty_like(distances, dtype=torch.int64)
     if target:
-        native.kernels.topk(target, points, centres, distances, indices)
+        target.launch("topk", points, centres, distances, indices)
         return distances, indices
     for part in batches(len(points), 16 * len(centres), points.device, 1 << 24):
         every = torch.cdist(points[part], centres, compute_mode="donot_use_mm_for_euclid_dist")
