@@ -42,22 +42,22 @@ def test_emulator_sees_the_sanitizers_cases_reach_every_kernel(emulated, monkeyp
 
 
 def test_emulator_workspace_is_capped_and_shrinks_with_the_same_result(emulated, monkeypatch):
-    support = torch.randn(5, 3, 40, 300)
+    support = torch.randn(7, 3, 20, 150)
     expected = ops.shrinkage_precision(support)
-    assert emulator.reading("blocks") == 4
+    assert emulator.reading("blocks") == 6
     with monkeypatch.context() as capped:
         capped.setattr(native, "GPU_WORKSPACE_BYTES", 1)
         assert torch.equal(ops.shrinkage_precision(support), expected)
         assert emulator.reading("blocks") == 1
 
     def short_of_memory(teams, *size, empty=torch.empty, **how):
-        if teams > 2:
+        if teams > 3:
             raise torch.cuda.OutOfMemoryError
         return empty(teams, *size, **how)
 
     monkeypatch.setattr(torch, "empty", short_of_memory)
     assert torch.equal(ops.shrinkage_precision(support), expected)
-    assert emulator.reading("blocks") == 2
+    assert emulator.reading("blocks") == 3
 
 
 def test_emulator_is_given_the_targets_stream(emulated, monkeypatch):

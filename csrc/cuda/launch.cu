@@ -12,9 +12,14 @@ extern __shared__ __align__(64) char shared_memory[];
 namespace fastfsl::cuda {
 namespace {
 
-// On a multiprocessor: some stream rows while another waits at a barrier. With four, the tiles
-// would not fit their registers.
-constexpr int kResidentBlocks = 3;
+// On a multiprocessor, some blocks stream rows while another waits at a barrier. Three is as many
+// as the tiles' registers allow on Ampere to Hopper, and two on the others.
+constexpr int kMostResident = 3;
+#if __CUDA_ARCH__ >= 800 && __CUDA_ARCH__ < 1000
+constexpr int kLeastResident = 3;
+#else
+constexpr int kLeastResident = 2;
+#endif
 
 // The start of shared memory. The kernel object, with its many pointers, is here and not in
 // every thread's registers.
@@ -36,7 +41,7 @@ struct Memory {
 };
 
 template <class Kernel, class Args>
-__global__ void __launch_bounds__(Team::kThreads, kResidentBlocks)
+__global__ void __launch_bounds__(Team::kThreads, kLeastResident)
     run(const Args args, int64_t items, Memory memory) {
   auto& header = *reinterpret_cast<Header<Kernel>*>(shared_memory);
   Team team(header.scratch);
@@ -63,9 +68,17 @@ int attribute(cudaDeviceAttr name, int device) {
   return value;
 }
 
-int shared_budget(int device) {
+template <class Function>
+int resident_blocks(Function kernel, size_t shared_bytes) {
+  int blocks = 0;
+  check(
+      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, Team::kThreads, shared_bytes));
+  return greater(blocks, 1);
+}
+
+int shared_budget(int device, int blocks) {
   const int share =
-      attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, device) / kResidentBlocks;
+      attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor, device) / blocks / 1024 * 1024;
   return lesser(share - attribute(cudaDevAttrReservedSharedMemoryPerBlock, device),
                 attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, device));
 }
@@ -77,17 +90,16 @@ void launch(const Args& args, int64_t count, Caller& caller) {
   check(cudaSetDevice(caller.device));
   const auto kernel = run<Kernel, Args>;
   // Always the whole budget, since another thread may be launching this kernel at another size.
-  const int budget = shared_budget(caller.device);
+  const int budget =
+      shared_budget(caller.device, lesser(resident_blocks(kernel, 0), kMostResident));
   check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, budget));
   const size_t fast_capacity = budget - sizeof(Header<Kernel>);
   Arena measure(nullptr, nullptr, fast_capacity);
   Kernel{args, measure};
   const size_t shared_bytes = sizeof(Header<Kernel>) + measure.fast_bytes;
 
-  int blocks = 0;
-  check(
-      cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, Team::kThreads, shared_bytes));
-  blocks = greater(blocks, 1) * attribute(cudaDevAttrMultiProcessorCount, caller.device);
+  const int blocks = resident_blocks(kernel, shared_bytes) *
+                     attribute(cudaDevAttrMultiProcessorCount, caller.device);
   const Workspace workspace =
       caller.allocate(sizeof(Queue) + measure.slow_bytes, int(lesser<int64_t>(blocks, items)));
   const Memory memory{reinterpret_cast<Queue*>(workspace.memory), measure.slow_bytes,

@@ -45,20 +45,26 @@ FSL_DEVICE void pair_tile(int lane, Matrix<float> a, int top, int a_rows, const 
     Piece pieces[kOthers];
     FSL_UNROLL
     for (int j = 0; j < kOthers; ++j) pieces[j] = fetch(b, rows[j], column);
-    FSL_UNROLL
+    // Four rows of `a` by four columns at a time, which is all that the registers have room for.
+    FSL_ROLLED
     for (int offset = 0; offset < kColumns; offset += 4) {
-      Four own[kRows];
       FSL_UNROLL
-      for (int i = 0; i < kRows; ++i) {
-        own[i] = load_four(a[lesser(top + i, a_rows - 1)] + column + offset);
-      }
-      FSL_UNROLL
-      for (int j = 0; j < kOthers; ++j) {
-        const Four other = decode(b, pieces[j], column, offset);
+      for (int first = 0; first < kRows; first += 4) {
+        if (top + first >= a_rows) break;
+        Four own[4];
         FSL_UNROLL
-        for (int n = 0; n < 4 * kRows; ++n) {
-          const float x = own[n / 4][n % 4], y = other[n % 4];
-          sum[n / 4 * kOthers + j] += kKind == Pairs::kSquaredDistances ? (x - y) * (x - y) : x * y;
+        for (int i = 0; i < 4; ++i) {
+          own[i] = load_four(a[lesser(top + first + i, a_rows - 1)] + column + offset);
+        }
+        FSL_UNROLL
+        for (int j = 0; j < kOthers; ++j) {
+          const Four other = decode(b, pieces[j], column, offset);
+          FSL_UNROLL
+          for (int n = 0; n < 16; ++n) {
+            const float x = own[n / 4][n % 4], y = other[n % 4];
+            sum[(first + n / 4) * kOthers + j] +=
+                kKind == Pairs::kSquaredDistances ? (x - y) * (x - y) : x * y;
+          }
         }
       }
     }

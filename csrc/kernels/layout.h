@@ -43,7 +43,7 @@ template <class T>
 struct Matrix {
   using Element = T;
   T* data;
-  int64_t stride;
+  int stride;  // offsets are 64-bit all the same
 
   FSL_ANYWHERE T* operator[](int64_t row) const { return data + row * stride; }
   FSL_ANYWHERE Matrix from(int64_t row, int column = 0) const {
@@ -149,7 +149,7 @@ class Arena {
   // A spare cache line a row keeps power-of-two widths from sharing cache sets.
   template <class T>
   FSL_ANYWHERE Matrix<T> matrix(int64_t rows, int width) {
-    const int64_t stride = width + (width * sizeof(T) % 512 ? 0 : 64 / sizeof(T));
+    const int stride = width + (width * sizeof(T) % 512 ? 0 : int(64 / sizeof(T)));
     return {array<T>(rows * stride), stride};
   }
 
