@@ -53,9 +53,9 @@ class Task:
         if ranks.size > 1:
             ranks.agree(
                 seed=self.seed,
-                features=_checksum(self.features.x),
-                base=dataset.base and _checksum(dataset.base.x, dataset.base.codes),
-                episodes=_checksum(episodes.support, episodes.query, self.truth),
+                features=checksum(self.features.x),
+                base=dataset.base and checksum(dataset.base.x, dataset.base.codes),
+                episodes=checksum(episodes.support, episodes.query, self.truth),
             )
         self._set_up_seconds = time.perf_counter() - started
 
@@ -85,7 +85,12 @@ class Task:
         started, count = time.perf_counter(), len(self.episodes)
         predictor = self.predictor(method)
         with show_progress(method.name, count, progress and self.ranks.rank == 0) as report:
-            predictions, per_episode = self.score(predictor, slice(0, count), report)
+            return self.result(predictor, report, time.perf_counter() - started)
+
+    def result(self, predictor: Predictor, report: Callable[[int], None], spent: float) -> Result:
+        """Scores all the episodes. `spent` is the seconds that `predictor` took to make."""
+        started, method = time.perf_counter() - spent, predictor.method
+        predictions, per_episode = self.score(predictor, slice(0, len(self.episodes)), report)
         notes = ["synthetic data, as none was given"] if isinstance(self.dataset, Synthetic) else []
         return Result(
             method=method,
@@ -103,5 +108,5 @@ class Task:
         )
 
 
-def _checksum(*tensors: Tensor) -> str:
+def checksum(*tensors: Tensor) -> str:
     return " ".join(f"{list(t.shape)} {zlib.crc32(t.numpy().data):08x}" for t in tensors)

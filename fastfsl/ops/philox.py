@@ -23,6 +23,7 @@ class Purpose(IntEnum):
     POOL_SIGN = 4
     SHIFT = 5
     QUERY_ORDER = 6
+    RANDOM_HEAD = 7
 
 
 class Stream(NamedTuple):
