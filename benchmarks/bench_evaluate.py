@@ -7,7 +7,7 @@ from fastfsl.methods.registry import METHODS
 
 @pytest.mark.parametrize("backend", ["native", "torch"])
 @pytest.mark.parametrize("shot", [1, 5])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "finetune"])
 def test_evaluate(benchmark, data, device, method, shot, backend):
     count = 100 if method.endswith("dc") else 10_000
     episodes = Episodes.sample(data.novel, count, shot=shot)

@@ -7,15 +7,14 @@ from fastfsl.data.loading import Data, as_dataset
 from fastfsl.evaluation.ranks import join
 from fastfsl.evaluation.result import Result
 from fastfsl.evaluation.task import Task
-from fastfsl.methods import Method
-from fastfsl.methods.registry import resolve
+from fastfsl.methods.registry import MethodLike, resolve
 from fastfsl.ops.runtime import plain_torch
 
 
 @plain_torch()
 def evaluate(
     data: Data = None,
-    method: str | Method | type[Method] = "clda",
+    method: MethodLike = "clda",
     *,
     way: int = 5,
     shot: int = 1,

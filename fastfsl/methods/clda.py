@@ -1,14 +1,15 @@
 """CalibratedLDA: base statistics as in PSDC, shrinkage LDA as in HFT, in closed form."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
 from fastfsl.data import Features
 from fastfsl.methods.power import LARGEST_BETA, signed_power
-from fastfsl.methods.protocol import FusedMethod, Support
+from fastfsl.methods.protocol import FusedMethod, Ranges, Support
+from fastfsl.methods.ranges import Range
 from fastfsl.ops.readout import Outputs
 from fastfsl.ops.runtime import repeatable_map, repeatably
 from fastfsl.ops.shrinkage import lda
@@ -27,6 +28,11 @@ class CalibratedLDA(FusedMethod):
     of the base classes' pooled covariance, scales to unit length, and fits LDA with `ridge`."""
 
     name = "clda"
+    ranges: ClassVar[Ranges] = {
+        "beta": Range(0.1, 1.5),
+        "whitening": Range(0, 0.9),
+        "ridge": Range(0.02, 50, log=True),
+    }
 
     beta: float = 0.8
     whitening: float = 0.05

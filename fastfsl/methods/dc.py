@@ -1,13 +1,14 @@
 """Distribution Calibration (Yang, Liu and Xu, 2021)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
 from fastfsl.data import Features
 from fastfsl.methods.power import LARGEST_BETA, signed_power
-from fastfsl.methods.protocol import FusedMethod, Support
+from fastfsl.methods.protocol import FusedMethod, Ranges, Support
+from fastfsl.methods.ranges import Range
 from fastfsl.ops import calibration, checks, logistic, native
 from fastfsl.ops.base_classes import BaseClasses
 from fastfsl.ops.pool import Pool
@@ -24,6 +25,13 @@ class DC(FusedMethod):
     """Takes the signed power `beta`, lets each support row borrow the statistics of its `k`
     nearest base classes, with `alpha` added to every entry of the covariance, draws `samples`
     rows a class, and fits logistic regression with inverse penalty `C`."""
+
+    ranges: ClassVar[Ranges] = {
+        "beta": Range(0.1, 1.5),
+        "k": Range(1, 10),
+        "alpha": Range(0, 1),
+        "samples": Range(6, 1500, log=True),
+    }
 
     beta: float = 0.5
     k: int = 2
@@ -61,6 +69,9 @@ class DC(FusedMethod):
             base, base.cached("gaussians", None, lambda: BaseClasses(base.x, base.groups()))
         )
 
+    def limits(self, base: Features | None) -> dict[str, float]:
+        return {} if base is None else {"k": len(base.classes)}
+
     def transform(self, state: Base, x: Tensor) -> Tensor:
         return signed_power(x, self.beta) @ state.classes.basis
 
@@ -90,7 +101,10 @@ class DC(FusedMethod):
                 f"samples={self.samples:,} at way={support.way} makes {draws:,} rows an episode, "
                 f"past the limit of {logistic.MOST_ROWS:,}. Lower samples."
             )
-        seed, depth = support.seed, calibration.pool_depth(draws)
+        # A deeper pool holds the same rows, so one that has been filled is not given up.
+        seed, depths = support.seed, state.features.cached("pool depths", None, set[int])
+        depths.add(calibration.pool_depth(draws))
+        depth = max(depths)
         pool = state.features.cached(
             "pool", (seed, depth, target), lambda: Pool(state.classes, seed, depth, target)
         )

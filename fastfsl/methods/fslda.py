@@ -1,9 +1,10 @@
 """FSLDA, from section 3.2 of the HFT paper."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from fastfsl.methods.protocol import FusedMethod, Support
+from fastfsl.methods.protocol import FusedMethod, Ranges, Support
+from fastfsl.methods.ranges import Range
 from fastfsl.ops.readout import Outputs
 from fastfsl.ops.shrinkage import DEFAULT_FLOOR, lda, shrinkage
 
@@ -15,6 +16,8 @@ class FSLDA(FusedMethod):
     The paper's shrinkage vanishes as the support nears the width d, and accuracy collapses;
     `floor` keeps a ridge of at least floor · d. `floor=0` is the paper to the letter.
     """
+
+    ranges: ClassVar[Ranges] = {"floor": Range(0.05, 50, log=True)}
 
     floor: float = DEFAULT_FLOOR
 

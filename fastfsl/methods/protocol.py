@@ -1,6 +1,7 @@
 """What a method is. docs/extending.md walks through writing one."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -8,8 +9,11 @@ import torch
 from torch import Tensor
 
 from fastfsl.data import Features
+from fastfsl.methods.ranges import Range
 from fastfsl.ops import checks
 from fastfsl.ops.readout import Outputs, Rows
+
+Ranges = Mapping[str, Range | tuple[float, float] | tuple[float, float, str]]
 
 
 class Head(NamedTuple):
@@ -61,11 +65,13 @@ class Method:
     """A frozen dataclass whose fields are its hyperparameters.
 
     An inductive method overrides `fit`. A transductive one sets `transductive` and overrides
-    `scores`. Either may override `prepare` and `transform`.
+    `scores`. Either may override `prepare` and `transform`. `ranges` names the settings that `tune`
+    may change, each with (low, high), (low, high, "log") or a Range.
     """
 
     name: ClassVar[str]
     transductive: ClassVar[bool] = False
+    ranges: ClassVar[Ranges] = {}
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__.lower())
@@ -89,6 +95,16 @@ class Method:
     def notes(self, state: Any) -> list[str]:
         """What a reader of the result should know about how the method ran."""
         return []
+
+    def limits(self, base: Features | None) -> dict[str, float]:
+        """The most that this base split allows of a setting, which `tune` then stays within."""
+        return {}
+
+    def describe(self) -> str:
+        """The name, with the settings that differ from the defaults, such as psdc(k=3)."""
+        defaults = {field.name: repr(field.default) for field in dataclasses.fields(self)}
+        changed = [f"{n}={v}" for n, v in self.settings().items() if repr(v) != defaults[n]]
+        return f"{self.name}({', '.join(changed)})" if changed else self.name
 
     def settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
