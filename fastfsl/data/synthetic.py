@@ -7,6 +7,7 @@ import numpy as np
 from fastfsl.data.dataset import Dataset
 from fastfsl.data.features import Features
 
+NOTE = "synthetic data, as none was given"
 _CLASSES = {"base": 64, "val": 16, "novel": 20}
 _ROWS, _WIDTH, _TRAITS = 200, 128, 32
 

@@ -3,34 +3,69 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import rich.progress
 
 QUIET_SECONDS = 0.5  # quicker calls show nothing
 LOG_SECONDS = 10.0
 
+Report = Callable[[int], None]
+
+
+class Progress:
+    """A call's stages, one after another. They share one bar and one clock, so that a long run
+    of short stages is not silent."""
+
+    def __init__(self, enabled: bool) -> None:
+        self._enabled = enabled and sys.stderr is not None
+        self._started = self._last_line = time.monotonic()
+        self._bar: rich.progress.Progress | None = None
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def stage(self, label: str, total: int, unit: str = "episodes") -> Report:
+        """A function to call with how many of `total` are done."""
+        began = time.monotonic()
+
+        def report(done: int) -> None:
+            now = time.monotonic()
+            if not self._enabled or now - self._started < QUIET_SECONDS:
+                return
+            left = f", {(now - began) * (total - done) / done:.0f} s left" if done else ""
+            if _can_draw():
+                self._draw(label, done, total, unit + left)
+            elif now - self._last_line >= LOG_SECONDS:
+                self._last_line = now
+                print(f"{label}: {done:,} of {total:,} {unit}{left}", file=sys.stderr)
+
+        return report
+
+    def _draw(self, label: str, done: int, total: int, tail: str) -> None:
+        if self._bar is None:
+            self._bar = _new_bar()
+            self._bar.add_task(label, total=total, completed=done, tail=tail)
+            self._bar.start()
+        (task,) = self._bar.task_ids
+        self._bar.update(task, description=label, total=total, completed=done, tail=tail)
+        if time.monotonic() - self._last_line >= min(0.1, LOG_SECONDS):
+            self._last_line = time.monotonic()
+            self._bar.refresh()
+
 
 @contextmanager
-def show_progress(label: str, total: int, enabled: bool) -> Iterator[Callable[[int], None]]:
-    """Yields a function to call with the number of episodes done."""
-    started = last_line = time.monotonic()
-    move_bar: Callable[[int], None] | None = None
-
-    def report(done: int) -> None:
-        nonlocal last_line, move_bar
-        now = time.monotonic()
-        if not enabled or sys.stderr is None or done == total or now - started < QUIET_SECONDS:
-            return
-        if move_bar is None and _can_draw():
-            move_bar = _open_bar(label, total, done, stack)
-        if move_bar is not None:
-            move_bar(done)
-        elif now - last_line >= LOG_SECONDS:
-            last_line, left = now, (now - started) * (total - done) / done
-            print(f"{label}: {done:,} of {total:,} episodes, {left:.0f} s left", file=sys.stderr)
-
-    with ExitStack() as stack:
-        yield report
+def show_progress(label: str, total: int, enabled: bool) -> Iterator[Report]:
+    """For a call of one stage. Yields a function to call with the number of episodes done."""
+    with Progress(enabled) as progress:
+        yield progress.stage(label, total)
 
 
 def _can_draw() -> bool:
@@ -39,20 +74,17 @@ def _can_draw() -> bool:
     return sys.stderr.isatty()
 
 
-def _open_bar(label: str, total: int, done: int, stack: ExitStack) -> Callable[[int], None]:
+def _new_bar() -> "rich.progress.Progress":
     from rich import progress
     from rich.console import Console
 
-    bar = progress.Progress(
+    return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.fields[tail]}", markup=False),
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     )
-    task = bar.add_task(label, total=total, completed=done)
-    stack.enter_context(bar)
-    return lambda done: bar.update(task, completed=done, refresh=True)

@@ -12,6 +12,11 @@ from fastfsl.methods import Method
 from fastfsl.version import __version__
 
 
+def ci95(values: Tensor) -> float:
+    """Half the 95% interval of the mean of `values` [E]."""
+    return 1.96 * float(values.numpy().std()) / math.sqrt(len(values))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     method: Method
@@ -35,7 +40,7 @@ class Result:
     @property
     def ci95(self) -> float:
         """Half the 95% interval of `accuracy`, over the drawing of episodes from these rows."""
-        return 1.96 * float(self.per_episode.numpy().std()) / math.sqrt(len(self.per_episode))
+        return ci95(self.per_episode)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, and the settings needed to repeat them, in JSON's types."""

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastfsl.data import Dataset, Episodes
-from fastfsl.data.synthetic import Synthetic
+from fastfsl.data.synthetic import NOTE, Synthetic
 from fastfsl.evaluation.predictor import Predictor
 from fastfsl.evaluation.progress import show_progress
 from fastfsl.evaluation.ranks import Ranks
@@ -91,7 +91,7 @@ class Task:
         """Scores all the episodes. `spent` is the seconds that `predictor` took to make."""
         started, method = time.perf_counter() - spent, predictor.method
         predictions, per_episode = self.score(predictor, slice(0, len(self.episodes)), report)
-        notes = ["synthetic data, as none was given"] if isinstance(self.dataset, Synthetic) else []
+        notes = [NOTE] if isinstance(self.dataset, Synthetic) else []
         return Result(
             method=method,
             episodes=self.episodes,
