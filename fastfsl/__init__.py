@@ -9,34 +9,58 @@ if TYPE_CHECKING:
     from fastfsl import ops
     from fastfsl.about import info
     from fastfsl.data import Dataset, Episodes, Features, load
-    from fastfsl.evaluation import Result, evaluate
-    from fastfsl.methods import DC, FSLDA, PSDC, CalibratedLDA, Head, Method, Prototypes, Support
+    from fastfsl.drivers import HFTReport, PSDCReport, Tuning, run_hft, run_psdc, tune
+    from fastfsl.evaluation import Comparison, Generated, Result, compare, evaluate, generate
+    from fastfsl.methods import (
+        DC,
+        FSLDA,
+        PSDC,
+        CalibratedLDA,
+        FineTune,
+        Head,
+        Method,
+        Prototypes,
+        Range,
+        Support,
+    )
 
 __all__ = [
     "DC",
     "FSLDA",
     "PSDC",
     "CalibratedLDA",
+    "Comparison",
     "Dataset",
     "Episodes",
     "Features",
+    "FineTune",
+    "Generated",
+    "HFTReport",
     "Head",
     "Method",
+    "PSDCReport",
     "Prototypes",
+    "Range",
     "Result",
     "Support",
+    "Tuning",
     "__version__",
+    "compare",
     "evaluate",
+    "generate",
     "info",
     "load",
     "ops",
+    "run_hft",
+    "run_psdc",
+    "tune",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `fastfsl --help` need not wait for torch."""
     if name in __all__:
-        for part in ("ops", "about", "data", "methods", "evaluation"):
+        for part in ("ops", "about", "data", "methods", "evaluation", "drivers"):
             module = import_module(f"fastfsl.{part}")
             globals().update({n: getattr(module, n) for n in module.__all__ if n in __all__})
         return globals()[name]

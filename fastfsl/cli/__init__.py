@@ -2,8 +2,13 @@
 
 import typer
 
+from fastfsl.cli.compare import compare
 from fastfsl.cli.evaluate import evaluate
+from fastfsl.cli.generate import generate
+from fastfsl.cli.hft import hft
 from fastfsl.cli.info import info
+from fastfsl.cli.psdc import psdc
+from fastfsl.cli.tune import tune
 
 app = typer.Typer(
     help="Few-shot image classification, thousands of episodes at once.",
@@ -11,5 +16,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for verb in (evaluate, info):
+for verb in (evaluate, compare, tune, psdc, hft, generate, info):
     app.command()(verb)

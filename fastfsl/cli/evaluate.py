@@ -1,7 +1,7 @@
 """fastfsl evaluate"""
 
 import fastfsl
-from fastfsl.cli import options
+from fastfsl.cli import options, parsing
 from fastfsl.cli.output import plain_errors, show, under_torchrun
 
 
@@ -20,12 +20,10 @@ def evaluate(
     as_json: options.AsJson = False,
 ) -> None:
     """Print a method's mean accuracy over many episodes, ± its 95% interval."""
-    from fastfsl.methods.registry import resolve
-
     with plain_errors():
         result = fastfsl.evaluate(
             path,
-            resolve(method, **options.parse_settings(settings)),
+            parsing.method(method, settings),
             way=way,
             shot=shot,
             query=query,

@@ -1,7 +1,7 @@
 """The arguments that the verbs share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -9,13 +9,24 @@ DataPath = Annotated[
     Path | None,
     Argument(help="A folder of .npz splits, or one such file. Synthetic data if left out."),
 ]
-MethodName = Annotated[str, Option(help="clda, dc, fslda, prototypes, psdc, or file.py:Class.")]
+_METHODS = (
+    "clda, dc, finetune, fslda, prototypes, psdc, a tuned .json file, or file.py:Class. Settings "
+    "may follow, as in 'psdc(k=3)'."
+)
+MethodName = Annotated[str, Option(help=_METHODS)]
+MethodNames = Annotated[
+    list[str], Option("--method", help=f"{_METHODS} Several: repeat it, or use commas.")
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="NAME=VALUE", help="A setting of the method. May be repeated."),
 ]
 Way = Annotated[int, Option(help="Classes in an episode.")]
 Shot = Annotated[int, Option(help="Labelled rows of each class.")]
+Shots = Annotated[
+    list[str],
+    Option("--shot", "--shots", metavar="N,N", help="Labelled rows of each class, such as 1,5."),
+]
 Query = Annotated[int, Option(help="Rows of each class to classify.")]
 EpisodeCount = Annotated[int, Option(help="How many episodes to average over.")]
 Seed = Annotated[int, Option(help="Fixes the episodes and every random draw.")]
@@ -23,19 +34,26 @@ Split = Annotated[str, Option(help="Where episodes come from: novel, val or base
 Device = Annotated[str | None, Option(help="Such as cpu or cuda. The best by default.")]
 Backend = Annotated[str, Option(help="auto, native or torch.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+Plot = Annotated[
+    Path | None, Option(metavar="FILE", help="Draw the result, as .png, .pdf or .svg.")
+]
+Tables = Annotated[
+    list[Path] | None,
+    Option("--out", metavar="FILE", help="Export as .csv, .md, .tex or .json. May be repeated."),
+]
 
-
-def parse_settings(texts: list[str] | None) -> dict[str, Any]:
-    return dict(map(_setting, texts or []))
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals:
-        raise ValueError(f"--set takes NAME=VALUE, such as k=3, but was given {text!r}.")
-    for number in (int, float):
-        try:
-            return name, number(value)
-        except ValueError:
-            continue
-    return name, {"true": True, "false": False}.get(value.lower(), value)
+Proposals = Annotated[int, Option(help="How many settings the annealing tries.")]
+Ranges = Annotated[
+    list[str] | None,
+    Option(
+        "--range",
+        metavar="NAME=LOW:HIGH",
+        help="Values to try; add :log for a log scale, or give NAME=fixed. May be repeated.",
+    ),
+]
+Temperature = Annotated[float, Option(help="The first temperature. 0.01 is a point of accuracy.")]
+FinalTemperature = Annotated[float, Option(help="The last temperature.")]
+Moves = Annotated[int, Option(help="Proposals at each temperature.")]
+Checkpoint = Annotated[
+    Path | None, Option(metavar="FILE", help="Keep the annealing's progress here, and resume it.")
+]

@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import typer
@@ -22,6 +23,42 @@ def speaks() -> bool:
 def show(report: Any, as_json: bool) -> None:
     if speaks():
         typer.echo(json.dumps(report.to_dict(), default=repr) if as_json else report)
+
+
+def check_outputs(
+    device: str | None,
+    check: Callable[[Path], object],
+    outs: Sequence[Path],
+    plot: Path | None = None,
+    *,
+    tsne: bool = False,
+    checkpoint: Path | None = None,
+) -> None:
+    """Refuses, before the run, a file that could not be written after it. Only rank 0 writes, so
+    it alone checks, and the others hear of its error."""
+    from fastfsl import plots
+    from fastfsl.evaluation.ranks import join
+
+    with join(under_torchrun(), device):
+        if speaks():
+            for path in outs:
+                check(path)
+            if plot:
+                plots.check(plot, tsne=tsne)
+            if checkpoint and checkpoint.resolve() in [p.resolve() for p in (*outs, plot) if p]:
+                raise ValueError(f"{checkpoint} is both the checkpoint and an output. Rename one.")
+
+
+def deliver(
+    report: Any, as_json: bool, outs: Sequence[Path], plot: Path | None = None, **layout: bool
+) -> None:
+    """Prints first, so that a full disk cannot lose the figures."""
+    show(report, as_json)
+    if speaks():
+        for path in outs:
+            report.save(path, **layout)
+        if plot:
+            report.plot(plot)
 
 
 @contextmanager

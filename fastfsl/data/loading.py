@@ -1,6 +1,7 @@
 """Finds a dataset's splits on disk."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from fastfsl.data.dataset import SPLITS, Dataset
@@ -19,19 +20,22 @@ def load(path: str | os.PathLike[str]) -> Dataset:
     """Reads a folder of novel.npz and, where present, base.npz and val.npz; or one file, taken
     as the novel split."""
     path = Path(path).expanduser()
-    if not path.exists():
-        raise MissingDataError(f"There is no file or folder {path}.")
-    if not path.is_dir():
-        return Dataset(read_npz(path), name=str(path))
-    files = {split: path / f"{split}.npz" for split in SPLITS}
-    if not files["novel"].exists():
+    if path.is_dir() and not (path / "novel.npz").exists():
         found = ", ".join(sorted(file.name for file in path.glob("*.npz"))[:10])
         raise MissingDataError(
             f"{path} has no novel.npz, the split that episodes are drawn from"
             + (f"; it has {found}." if found else ".")
         )
-    splits = {split: read_npz(file) for split, file in files.items() if os.path.lexists(file)}
-    return Dataset(**splits, name=str(path))
+    return Dataset(**read_splits(path, SPLITS), name=str(path))
+
+
+def read_splits(path: str | os.PathLike[str], wanted: Sequence[str]) -> dict[str, Features]:
+    """Those of the `wanted` splits that are at `path`. No other is opened."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise MissingDataError(f"There is no file or folder {path}.")
+    files = {split: path / f"{split}.npz" for split in SPLITS} if path.is_dir() else {"novel": path}
+    return {s: read_npz(file) for s, file in files.items() if s in wanted and os.path.lexists(file)}
 
 
 def as_dataset(data: Data) -> Dataset:

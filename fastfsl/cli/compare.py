@@ -1,0 +1,58 @@
+"""fastfsl compare"""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import fastfsl
+from fastfsl.cli import options, parsing
+from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
+
+
+def compare(
+    path: options.DataPath = None,
+    methods: options.MethodNames = ["prototypes,fslda,clda"],  # noqa: B006
+    reference: Annotated[
+        str | None, Option(help="The label that differences are from. The best by default.")
+    ] = None,
+    way: options.Way = 5,
+    shots: options.Shots = ["1"],  # noqa: B006
+    query: options.Query = 15,
+    episodes: options.EpisodeCount = 10_000,
+    seed: options.Seed = 0,
+    split: options.Split = "novel",
+    device: options.Device = None,
+    backend: options.Backend = "auto",
+    outs: options.Tables = None,
+    wide: Annotated[
+        bool, Option("--wide", help="In .md and .tex: accuracies alone, with a column a shot.")
+    ] = False,
+    plot: options.Plot = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score several methods on the same episodes, with their paired differences.
+
+    --method LABEL=METHOD names a row. {shot} in a method, as in tuned-{shot}.json, is each shot.
+    """
+    from fastfsl.evaluation.comparison import check_table_path
+    from fastfsl.evaluation.lineup import as_shots, by_shot, label_of
+
+    with plain_errors():
+        check_outputs(device, check_table_path, outs or [], plot)
+        wanted = as_shots(parsing.shots(shots))
+        lineup: dict[str, Any] = {}
+        for text in parsing.listed(methods):
+            label, rest = parsing.labelled(text)
+            name, settings = parsing.named_settings(rest)
+            row = by_shot(name, wanted, **settings)
+            label = label or label_of(row if settings else name, row)
+            if label in lineup:
+                raise ValueError(f"Two methods are called {label!r}. Name one, as LABEL={rest}.")
+            lineup[label] = row
+            reference = label if reference == rest else reference
+        comparison = fastfsl.compare(
+            path, lineup, reference=reference, way=way, shot=wanted, query=query,
+            episodes=episodes, seed=seed, split=split, device=device, backend=backend,
+            distributed=under_torchrun(),
+        )  # fmt: skip
+        deliver(comparison, as_json, outs or [], plot, wide=wide)

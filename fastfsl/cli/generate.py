@@ -1,0 +1,37 @@
+"""fastfsl generate"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import fastfsl
+from fastfsl.cli import options, parsing
+from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
+
+
+def generate(
+    out: Annotated[Path, Option(metavar="FILE.npz", help="Where to write the rows.")],
+    path: options.DataPath = None,
+    method: Annotated[str, Option(help="dc, psdc, or a tuned .json file of either.")] = "psdc",
+    settings: options.Settings = None,
+    episode: Annotated[int, Option(help="Which episode, counting from 0.")] = 0,
+    way: options.Way = 5,
+    shot: options.Shot = 1,
+    query: options.Query = 15,
+    seed: options.Seed = 0,
+    split: options.Split = "novel",
+    device: options.Device = None,
+    backend: options.Backend = "auto",
+    as_json: options.AsJson = False,
+) -> None:
+    """Save the rows that DC or PSDC draws in one episode."""
+    from fastfsl.evaluation.generated import GENERATED_FILE
+
+    with plain_errors():
+        check_outputs(device, GENERATED_FILE.check, [out])
+        rows = fastfsl.generate(
+            path, parsing.method(method, settings), episode, way=way, shot=shot, query=query,
+            seed=seed, split=split, device=device, backend=backend, distributed=under_torchrun(),
+        )  # fmt: skip
+        deliver(rows, as_json, [out])

@@ -1,0 +1,45 @@
+"""fastfsl hft"""
+
+from typing import Annotated
+
+from typer import Option
+
+import fastfsl
+from fastfsl.cli import options, parsing
+from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
+
+
+def hft(
+    path: options.DataPath = None,
+    shots: options.Shots = ["1,5,10,20,30"],  # noqa: B006
+    tasks: Annotated[int, Option(help="How many val tasks choose the epochs.")] = 100,
+    episodes: options.EpisodeCount = 600,
+    policy: Annotated[str, Option(help="The layers to train: last1 is the head.")] = "last1",
+    max_epochs: Annotated[int, Option(help="The most epochs, and those of FT.")] = 2000,
+    chunk: Annotated[int, Option(help="Epochs between two chances to stop.")] = 200,
+    nodes: Annotated[int, Option(help="How often a chunk is scored.")] = 10,
+    first_chunk: Annotated[int, Option(help="The first chunk that training may stop at.")] = 2,
+    lr: Annotated[float, Option(help="SGD's learning rate.")] = 0.001,
+    momentum: Annotated[float, Option(help="SGD's momentum.")] = 0.9,
+    weight_decay: Annotated[float, Option(help="SGD's weight decay.")] = 0.0005,
+    way: options.Way = 5,
+    query: options.Query = 15,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    backend: options.Backend = "auto",
+    outs: options.Tables = None,
+    plot: options.Plot = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run the HFT paper's experiment: epochs chosen on val, then FT, FSLDA and HFT on novel."""
+    from fastfsl.evaluation.comparison import check_table_path
+
+    with plain_errors():
+        check_outputs(device, check_table_path, outs or [], plot)
+        report = fastfsl.run_hft(
+            path, shots=parsing.shots(shots), tasks=tasks, episodes=episodes,
+            policy=parsing.listed([policy]), max_epochs=max_epochs, chunk=chunk, nodes=nodes,
+            first_chunk=first_chunk, lr=lr, momentum=momentum, weight_decay=weight_decay, way=way,
+            query=query, seed=seed, device=device, backend=backend, distributed=under_torchrun(),
+        )  # fmt: skip
+        deliver(report, as_json, outs or [], plot, wide=True)

@@ -1,0 +1,51 @@
+"""fastfsl tune"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import fastfsl
+from fastfsl.cli import options, parsing
+from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
+
+
+def tune(
+    path: options.DataPath = None,
+    methods: options.MethodNames = ["clda"],  # noqa: B006
+    settings: options.Settings = None,
+    proposals: options.Proposals = 200,
+    ranges: options.Ranges = None,
+    temperature: options.Temperature = 0.01,
+    final_temperature: options.FinalTemperature = 0.0001,
+    moves: options.Moves = 1,
+    checkpoint: options.Checkpoint = None,
+    way: options.Way = 5,
+    shot: options.Shot = 1,
+    query: options.Query = 15,
+    episodes: options.EpisodeCount = 10_000,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    backend: options.Backend = "auto",
+    out: Annotated[
+        Path | None, Option(metavar="FILE.json", help="Save the tuned method, for --method.")
+    ] = None,
+    plot: options.Plot = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Anneal a method's settings on the val split. Of several methods, pick the best."""
+    from fastfsl.methods.registry import check_method_path, storable_settings
+
+    with plain_errors():
+        outs = [out] if out else []
+        check_outputs(device, check_method_path, outs, plot, checkpoint=checkpoint)
+        starts = [parsing.method(text, settings) for text in parsing.listed(methods)]
+        for start in starts if out else ():
+            storable_settings(start)
+        tuning = fastfsl.tune(
+            path, starts, proposals=proposals, ranges=parsing.ranges(ranges),
+            temperature=temperature, final_temperature=final_temperature, moves=moves,
+            checkpoint=checkpoint, way=way, shot=shot, query=query, episodes=episodes, seed=seed,
+            device=device, backend=backend, distributed=under_torchrun(),
+        )  # fmt: skip
+        deliver(tuning, as_json, outs, plot)
