@@ -45,7 +45,7 @@ def planted(folder, file, right, wrong):
 
 @pytest.mark.skipif(emulator.SANITIZED, reason="needs no sanitizer")
 def test_it_catches_a_removed_barrier(tmp_path, monkeypatch, rng):
-    barrier = "left, b_rows, width, out);\n    });\n    sync();"
+    barrier = "left, b_rows, width, out);\n    }\n    sync();"
     faulty = planted(tmp_path, "cuda/team.h", barrier, barrier.removesuffix("sync();"))
     points, centres = rng.normal(size=(2, 50, 7)).astype(np.float32)
 

@@ -125,11 +125,14 @@ class Team {
   template <Pairs kKind, class Source>
   FSL_STAGE void pairs(Matrix<float> a, int a_rows, const Source b, int b_rows, int width,
                        Matrix<float> out) {
-    constexpr int kRows = kTileRows<typename Source::Element>, kOthers = kWarp / kRows;
-    for_tiles(a_rows, kRows, b_rows, kOthers, [&](int top, int left) {
-      if (kKind == Pairs::kUpperDots && left + kOthers <= top) return;
-      pair_tile<kKind>(lane(), a, top, a_rows, b, left, b_rows, width, out);
-    });
+    const int down = (a_rows + kTileRows - 1) / kTileRows;
+    for (int row = warp(), left = 0; down > 0; row += kWarps) {
+      left += row / down * kPairColumns;
+      row %= down;
+      if (left >= b_rows) break;
+      if (kKind == Pairs::kUpperDots && left + kPairColumns <= row * kTileRows) continue;
+      pair_tile<kKind>(lane(), a, row * kTileRows, a_rows, b, left, b_rows, width, out);
+    }
     sync();
   }
 
@@ -138,21 +141,24 @@ class Team {
   FSL_STAGE void combine(const Weights weights, int out_rows, const Source b, int b_rows, int width,
                          Matrix<float> out) {
     using T = typename Source::Element;
-    constexpr int kRows = kTileRows<T>, kStrip = kStripLanes * kPieceColumns<T>;
+    constexpr int kStrip = kStripLanes * kPieceColumns<T>;
     if (b_rows == 0) return;
-    const int down = (out_rows + kRows - 1) / kRows, tiles = down * ((width + kStrip - 1) / kStrip);
+    const int down = (out_rows + kTileRows - 1) / kTileRows,
+              tiles = down * ((width + kStrip - 1) / kStrip);
     const int turns = greater(lesser(kWarps / tiles, b_rows / kLeastSplit), 1);
     const int turn = turns > 1 ? warp() / tiles : 0, run = (b_rows + turns - 1) / turns;
     // With turns there is one tile for every warp, if only an empty one, as they all must sync.
     for (int tile = warp(); tile < (turns > 1 ? kWarps : tiles); tile += kWarps) {
-      const int top = tile % tiles % down * kRows;
+      const int top = tile % tiles % down * kTileRows;
       const int column = tile % tiles / down * kStrip + lane() % kStripLanes * kPieceColumns<T>;
       const int end = column < width ? lesser((turn + 1) * run, b_rows) : 0;
-      const Sums sum = combine_tile(lane(), weights, top, out_rows, b, turn * run, end, column);
+      const auto totals = combine_tile(lane(), weights, top, out_rows, b, turn * run, end, column);
+      const int row = top + lane() / kStripLanes;
       for (int now = 0; now < turns; ++now) {
         if (now > 0) sync();
-        if (now == turn && column < width)
-          add_totals<kSign, T>(lane(), sum, top, out_rows, column, out);
+        if (now == turn && row < out_rows && column < width) {
+          add_totals<kSign>(totals, out[row] + column);
+        }
       }
     }
     sync();
@@ -174,19 +180,6 @@ class Team {
   FSL_DEVICE int thread() const { return threadIdx.x + scratch_.zero; }
   FSL_DEVICE int lane() const { return thread() % kWarp; }
   FSL_DEVICE int warp() const { return thread() / kWarp; }
-
-  // Deals tiles to the warps, down each column of tiles in turn.
-  template <class Body>
-  FSL_DEVICE void for_tiles(int rows, int height, int columns, int breadth, Body body) {
-    const int down = (rows + height - 1) / height;
-    if (down == 0) return;
-    for (int row = warp(), left = 0;; row += kWarps) {
-      left += row / down * breadth;
-      row %= down;
-      if (left >= columns) break;
-      body(row * height, left);
-    }
-  }
 
   Scratch& scratch_;
 };

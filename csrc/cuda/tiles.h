@@ -1,5 +1,5 @@
-// The register tiles that hold nearly all of the GPU's arithmetic. A warp does one tile, and each
-// of its threads keeps 32 sums. Every sum is taken in a fixed order, without atomics.
+// The register tiles that hold nearly all of the GPU's arithmetic. A warp does one tile. Every sum
+// is taken in a fixed order, without atomics, so results have the same bits in every run.
 #pragma once
 
 #include "pieces.h"
@@ -7,83 +7,94 @@
 namespace fastfsl::FASTFSL_TARGET {
 
 constexpr int kWarp = 32;
-using Sums = Several<kWarp>;
-
-// Output rows in a tile: 4 against bf16 rows, which is a 5-way fit in one sweep, and 8 against
-// floats.
-template <class T>
-constexpr int kTileRows = kWarp / kPieceColumns<T>;
+constexpr int kTileRows = 4;  // of the output: a 5-way fit reads its rows once a product
 
 FSL_DEVICE float from_partner(float value, int lane_mask) {
   return __shfl_xor_sync(0xffffffffu, value, lane_mask);
 }
 
-// Adds up the sums of lanes that differ in the bits kBit down to kKept. Partners trade halves at
-// each step, so a lane ends with kKept totals: those from number lane / kKept * kKept on.
-template <int kKept, int kBit = kWarp / 2>
-FSL_DEVICE void fold(int lane, Sums& sum) {
-  const bool upper = lane & kBit;
+// Adds up the sums of lanes that differ in the bits kHigh down to kLow. Partners trade halves at
+// each step, so each of those lanes ends with its own share of the totals, in the lanes' order.
+template <int kHigh, int kLow, int kCount>
+FSL_DEVICE auto fold(int lane, const Several<kCount>& sum) {
+  Several<kCount / 2> half;
   FSL_UNROLL
-  for (int i = 0; i < kBit; ++i) {
-    const float low = sum[i], high = sum[i + kBit];
-    sum[i] = (upper ? high : low) + from_partner(upper ? low : high, kBit);
+  for (int i = 0; i < kCount / 2; ++i) {
+    const float low = sum[i], high = sum[i + kCount / 2];
+    half[i] = (lane & kHigh ? high : low) + from_partner(lane & kHigh ? low : high, kHigh);
   }
-  if constexpr (kBit > kKept) fold<kKept, kBit / 2>(lane, sum);
+  if constexpr (kHigh > kLow) {
+    return fold<kHigh / 2, kLow>(lane, half);
+  } else {
+    return half;
+  }
 }
 
-// Rows of `a` from `top` on, against rows of `b` from `left` on. The lanes share out the columns.
+constexpr int kPairColumns = 8;
+
+// Rows of `a` from `top` on, against rows of `b` from `left` on. Each half of the warp takes four
+// rows of `b`, and its lanes share out the columns.
 template <Pairs kKind, class Source, class T = typename Source::Element>
 FSL_DEVICE void pair_tile(int lane, Matrix<float> a, int top, int a_rows, const Source& b, int left,
                           int b_rows, int width, Matrix<float> out) {
-  constexpr int kRows = kTileRows<T>, kOthers = kWarp / kRows, kColumns = kPieceColumns<T>;
-  const T* rows[kOthers];
+  constexpr int kColumns = kPieceColumns<T>, kStep = 16 * kColumns, kSteps = 2;
+  left += lane / 16 * 4;
+  const T* rows[4];
   FSL_UNROLL
-  for (int j = 0; j < kOthers; ++j) rows[j] = b[lesser(left + j, b_rows - 1)];
-  Sums sum = {};
+  for (int j = 0; j < 4; ++j) rows[j] = b[lesser(left + j, b_rows - 1)];
+  Several<4 * kTileRows> sum = {};
   FSL_ROLLED
-  for (int column = lane * kColumns; column < width; column += kWarp * kColumns) {
-    Piece pieces[kOthers];
+  for (int first = lane % 16 * kColumns; first < width; first += kSteps * kStep) {
+    Piece pieces[kSteps][4];
     FSL_UNROLL
-    for (int j = 0; j < kOthers; ++j) pieces[j] = fetch(b, rows[j], column);
-    // Four rows of `a` by four columns at a time, which is all that the registers have room for.
-    FSL_ROLLED
-    for (int offset = 0; offset < kColumns; offset += 4) {
+    for (int n = 0; n < 4 * kSteps; ++n) {
+      const int column = first + n / 4 * kStep;
+      pieces[n / 4][n % 4] = fetch(b, rows[n % 4], column < width ? column : first);
+    }
+    FSL_UNROLL
+    for (int n = 0; n < kSteps * kColumns; n += 4) {
+      const int column = first + n / kColumns * kStep, offset = n % kColumns;
+      if (column >= width) break;
       FSL_UNROLL
-      for (int first = 0; first < kRows; first += 4) {
-        if (top + first >= a_rows) break;
-        Four own[4];
+      for (int i = 0; i < kTileRows; ++i) {
+        const Four x = load_four(a[lesser(top + i, a_rows - 1)] + column + offset);
         FSL_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          own[i] = load_four(a[lesser(top + first + i, a_rows - 1)] + column + offset);
-        }
-        FSL_UNROLL
-        for (int j = 0; j < kOthers; ++j) {
-          const Four other = decode(b, pieces[j], column, offset);
+        for (int j = 0; j < 4; ++j) {
+          const Four y = decode(b, pieces[n / kColumns][j], column, offset);
           FSL_UNROLL
-          for (int n = 0; n < 16; ++n) {
-            const float x = own[n / 4][n % 4], y = other[n % 4];
-            sum[(first + n / 4) * kOthers + j] +=
-                kKind == Pairs::kSquaredDistances ? (x - y) * (x - y) : x * y;
+          for (int c = 0; c < 4; ++c) {
+            const float gap = x[c] - y[c];
+            sum[4 * i + j] += kKind == Pairs::kSquaredDistances ? gap * gap : x[c] * y[c];
           }
         }
       }
     }
   }
-  fold<1>(lane, sum);
-  const int i = top + lane / kOthers, j = left + lane % kOthers;
-  if (i < a_rows && j < b_rows) out[i][j] = sum[0];
+  const float total = fold<8, 1>(lane, sum)[0];
+  const int i = top + lane % 16 / 4, j = left + lane % 4;
+  if (i < a_rows && j < b_rows) out[i][j] = total;
 }
 
 // A strip is a cache line wide: eight lanes read one row of it, so a warp reads four rows at once.
 constexpr int kStripLanes = 8, kStripGroups = kWarp / kStripLanes;
 
-// Sums the weighted rows [begin, end) of `b`, for the output rows from `top` on and this lane's
-// piece at `column`. Leaves each lane the kStripLanes totals that add_totals expects.
+// Sums the weighted rows [begin, end) of `b`, in this lane's piece at `column`, for the output
+// rows from `top` on. Returns the totals of row top + lane / kStripLanes.
 template <class Weights, class Source, class T = typename Source::Element>
-FSL_DEVICE Sums combine_tile(int lane, const Weights& weights, int top, int out_rows,
+FSL_DEVICE auto combine_tile(int lane, const Weights& weights, int top, int out_rows,
                              const Source& b, int begin, int end, int column) {
-  constexpr int kColumns = kPieceColumns<T>, kInFlight = kColumns / 2;
-  Sums sum = {};
+  constexpr int kColumns = kPieceColumns<T>, kInFlight = 4;
+  Several<kTileRows * kColumns> sum = {};
+  const auto add = [&](int j, Piece piece) {
+    FSL_UNROLL
+    for (int i = 0; i < kTileRows; ++i) {
+      const float weight = entry(weights, lesser(top + i, out_rows - 1), j);
+      FSL_UNROLL
+      for (int c = 0; c < kColumns; ++c) {
+        sum[i * kColumns + c] += weight * decode(b, piece, column, c / 4 * 4)[c % 4];
+      }
+    }
+  };
   FSL_ROLLED
   for (int first = begin + lane / kStripLanes; first < end; first += kInFlight * kStripGroups) {
     Piece pieces[kInFlight];
@@ -93,34 +104,20 @@ FSL_DEVICE Sums combine_tile(int lane, const Weights& weights, int top, int out_
     }
     FSL_UNROLL
     for (int n = 0; n < kInFlight; ++n) {
-      const int j = first + n * kStripGroups;
-      FSL_UNROLL
-      for (int i = 0; i < kTileRows<T>; ++i) {
-        const float weight = j < end ? entry(weights, lesser(top + i, out_rows - 1), j) : 0;
-        FSL_UNROLL
-        for (int c = 0; c < kColumns; ++c) {
-          sum[i * kColumns + c] += weight * decode(b, pieces[n], column, c / 4 * 4)[c % 4];
-        }
-      }
+      if (first + n * kStripGroups < end) add(first + n * kStripGroups, pieces[n]);
     }
   }
-  fold<kStripLanes>(lane, sum);
-  return sum;
+  return fold<16, kStripLanes>(lane, sum);
 }
 
-template <Sign kSign, class T>
-FSL_DEVICE void add_totals(int lane, const Sums& sum, int top, int out_rows, int column,
-                           Matrix<float> out) {
+template <Sign kSign, int kColumns>
+FSL_DEVICE void add_totals(const Several<kColumns>& totals, float* to) {
   FSL_UNROLL
-  for (int n = 0; n < kStripLanes; n += 4) {
-    const int number = lane / kStripLanes * kStripLanes + n;
-    const int row = top + number / kPieceColumns<T>;
-    if (row >= out_rows) continue;
-    float* to = out[row] + column + number % kPieceColumns<T>;
-    Four value = load_four(to);
+  for (int n = 0; n < kColumns; n += 4) {
+    Four value = load_four(to + n);
     FSL_UNROLL
-    for (int c = 0; c < 4; ++c) value[c] += kSign == Sign::kPlus ? sum[n + c] : -sum[n + c];
-    store_piece(to, piece_of(value));
+    for (int c = 0; c < 4; ++c) value[c] += kSign == Sign::kPlus ? totals[n + c] : -totals[n + c];
+    store_piece(to + n, piece_of(value));
   }
 }
 

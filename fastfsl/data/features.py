@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.ops import checks
-from fastfsl.ops.runtime import plain_torch
+from fastfsl.ops.runtime import plain_torch, settle
 
 Value = TypeVar("Value")
 
@@ -76,6 +76,7 @@ class Features:
             if name not in self._cache or self._cache[name][0] != settings:
                 self._cache.pop(name, None)  # first, so that two large values never coexist
                 self._cache[name] = settings, compute()
+                settle(self._x.device)
             value: Value = self._cache[name][1]
             return value
 

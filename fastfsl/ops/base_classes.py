@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fastfsl.ops.gaussian import padded_width
-from fastfsl.ops.runtime import repeatable_map, repeatably
+from fastfsl.ops.runtime import repeatable_map, repeatably, settle
 
 
 class BaseClasses:
@@ -43,6 +43,7 @@ class BaseClasses:
             for number, factor in zip(missing, made, strict=True):
                 places[number].copy_(factor)
                 self._factored.add(number)
+            settle(self._x.device)
         return self._factors
 
     def _factor(self, number: int) -> Tensor:

@@ -26,6 +26,12 @@ def plain_torch() -> Iterator[None]:
         yield
 
 
+def settle(device: torch.device) -> None:
+    """Waits for this thread's work on a GPU, before its results are shared with other streams."""
+    if device.type == "cuda":
+        torch.cuda.current_stream(device).synchronize()
+
+
 def batches(count: int, bytes_each: int, device: torch.device, cache: int) -> Iterator[slice]:
     """Slices of `count` problems that fit `cache` bytes on a CPU, or keep a GPU busy."""
     size = max(1, (cache if device.type == "cpu" else 1 << 29) // max(bytes_each, 1))
