@@ -4,7 +4,7 @@ import pytest
 import samples
 import torch
 
-from fastfsl import FineTune, Support, evaluate
+from fastfsl import Episodes, FineTune, Support, evaluate, load
 from fastfsl.methods import finetune
 
 
@@ -48,6 +48,16 @@ def test_the_head_is_that_of_sgd_on_a_linear_layer(method, sizes, width):
         moved = float((wanted - first[1].cpu()).abs().max())
         assert moved > 1e-3
         np.testing.assert_allclose(found[1].cpu(), wanted, atol=1e-3 * moved, rtol=0)
+
+
+@pytest.mark.parametrize("init", ["fslda", "random"])
+def test_so_it_is_on_real_features(bank, init):
+    val, method = load(bank).val, FineTune(2000, init)
+    index = Episodes.sample(val, 2, shot=30, query=1).support.flatten(1)
+    support = Support(val.x, index, torch.arange(5).repeat_interleave(30), 5, backend="torch")
+    start, trained = FineTune(0, init).fit(None, support), method.fit(None, support)
+    weight, _ = by_torch(method, support.x[0], support.y, start.weight[0], start.bias[0])
+    assert (trained.weight[0] - weight).norm() < 1e-5 * weight.norm()
 
 
 def test_no_epochs_from_fslda_is_fslda():

@@ -7,7 +7,7 @@ import pytest
 import samples
 import torch
 
-from fastfsl import PSDC, Dataset, Features, Head, Method, evaluate, tune
+from fastfsl import PSDC, Dataset, Episodes, Features, Head, Method, evaluate, tune
 from fastfsl.drivers import checkpoint, racing
 from fastfsl.evaluation.task import Task
 from fastfsl.methods import dc
@@ -90,6 +90,25 @@ def test_the_start_is_kept_if_the_winner_loses_on_fresh_episodes(monkeypatch):
     assert tuning.best.gain < 0
     assert tuning.method == Blinkered(20, 1.0) != tuning.best.winner
     assert "keeps its settings" in str(tuning)
+
+
+def test_given_episodes_are_searched_and_drawn_ones_confirm():
+    data = samples.dataset()
+    given = Episodes.sample(data.val, 30, way=2, shot=4, seed=9)
+    tuning = tune(data, Blinkered, episodes=given, proposals=3)
+    found = evaluate(data, Blinkered(**tuning.history[0].settings), episodes=given, split="val")
+    assert tuning.history[0].accuracy == pytest.approx(found.accuracy)
+    drawn = evaluate(data, tuning.method, way=2, shot=4, episodes=60, split="val")
+    assert torch.equal(tuning.best.scores, drawn.per_episode[30:])
+
+
+def test_a_proposal_that_fails_is_named():
+    class Brittle(Blinkered):
+        def transform(self, state, x):
+            return x if self.columns == 2 else x * np.nan
+
+    with pytest.raises(ValueError, match=r'NaN at row 0.* brittle at {"bias": .*"columns": '):
+        tune(samples.dataset(), Brittle, **QUICK)
 
 
 def test_of_several_methods_it_picks_the_best():

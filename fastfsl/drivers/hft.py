@@ -89,10 +89,10 @@ def run_hft(
         # A policy finds its own val queries: all the rows that remain, of which there must be one.
         val_tasks = draw(val.dataset, "val", tasks, 1)
         novel_tasks = draw(dataset, "novel", episodes, query)
+        plain = run_lineup(novel_tasks, {"FSLDA": dict.fromkeys(novel_tasks, FSLDA())}, shown)
         adaptations = [
             _adapt(each, task, schedule, shown) for each in policies for task in val_tasks.values()
         ]
-        plain = run_lineup(novel_tasks, {"FSLDA": dict.fromkeys(novel_tasks, FSLDA())}, shown)
         results: dict[str, dict[int, Result]] = {}
         for each in policies:
             results[f"FT-{each.name}"] = {

@@ -91,8 +91,12 @@ def run_psdc(
         for (label, shot), tuning in tunings.items():
             lineup.setdefault(label, {})[shot] = tuning.method
         entries = pair(run_lineup(tasks, lineup, shown), "neither")
-        notes = tuple(dict.fromkeys(note for tuning in tunings.values() for note in tuning.notes))
-        return PSDCReport(entries, shots, notes, tunings, dataset)
+        notes = [
+            f"at {shot}-shot, {note}" if note in tuning.best.notes else note
+            for (_, shot), tuning in tunings.items()
+            for note in tuning.notes
+        ]
+        return PSDCReport(entries, shots, tuple(notes), tunings, dataset)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,6 +12,7 @@ from fastfsl.drivers.annealing import Settings
 from fastfsl.drivers.checkpoint import Checkpoint
 from fastfsl.drivers.racing import FIRST_BLOCK
 from fastfsl.evaluation.predictor import Predictor
+from fastfsl.evaluation.ranks import RankError
 from fastfsl.evaluation.task import Task
 from fastfsl.methods import Method
 
@@ -45,9 +46,7 @@ class Scores:
         name = f"{self._name} {key}"
         known = self._known.get(key, self._checkpoint.get(name))
         while len(known) < count:
-            piece = max(_LEAST_PIECE, self._predictor(key).chunk_size(self._task.episodes))
-            piece = self._task.ranks.size * min(self._task.ranks.exchange(piece))
-            more = self._score(key, len(known), min(count, len(known) + piece))
+            more = self._score(key, len(known), count)
             known = self._known[key] = np.concatenate([known, more])
             self._checkpoint.put(name, known)
         return known[:count]
@@ -67,9 +66,20 @@ class Scores:
             )
 
     def _score(self, key: str, start: int, stop: int) -> NDArray[np.float64]:
-        part = slice(self._first + start, self._first + stop)
-        scored = self._task.score(self._predictor(key), part, lambda done: self.tick(start + done))
-        return scored[1].numpy()
+        """The episodes from `start`, as far toward `stop` as one piece goes."""
+        task = self._task
+        try:
+            predictor = self._predictor(key)
+            piece = min(task.ranks.exchange(max(_LEAST_PIECE, predictor.chunk_size(task.episodes))))
+            stop = min(stop, start + piece * task.ranks.size)
+            part = slice(self._first + start, self._first + stop)
+            return task.score(predictor, part, lambda done: self.tick(start + done))[1].numpy()
+        except RankError:
+            raise
+        except ValueError as error:
+            raise ValueError(
+                f"{error} This was {self._method.name} at {key}, which `ranges` can leave out."
+            ) from error
 
     def _make_predictor(self, key: str) -> Predictor:
         return self._task.predictor(dataclasses.replace(self._method, **json.loads(key)))

@@ -10,18 +10,20 @@ from typing import Any
 
 import torch
 
+from fastfsl.data import Episodes
 from fastfsl.data.loading import Data
 from fastfsl.data.validation import Validation, validation
 from fastfsl.drivers import racing
 from fastfsl.drivers.annealing import Cooling, Move, Settings, anneal
 from fastfsl.drivers.checkpoint import Checkpoint
 from fastfsl.drivers.scores import Scores
+from fastfsl.drivers.space import Space, search_space
 from fastfsl.drivers.tuning import Search, Step, Tuning
 from fastfsl.evaluation.progress import Progress
 from fastfsl.evaluation.ranks import Ranks, join
 from fastfsl.evaluation.task import Task, checksum
 from fastfsl.files import PathLike
-from fastfsl.methods import Method, Range
+from fastfsl.methods import Method
 from fastfsl.methods.ranges import as_range
 from fastfsl.methods.registry import MethodLike, resolve
 from fastfsl.ops import checks
@@ -42,7 +44,7 @@ def tune(
     way: int = 5,
     shot: int = 1,
     query: int = 15,
-    episodes: int = 10_000,
+    episodes: int | Episodes = 10_000,
     seed: int = 0,
     split: str = "val",
     device: str | torch.device | None = None,
@@ -56,7 +58,7 @@ def tune(
     `ranges` adds to those that a method declares, or replaces them, or with None holds a setting
     still. The temperature, in accuracy, falls geometrically to `final_temperature`, a step after
     every `moves` proposals. A run that is killed resumes from `checkpoint`. The other arguments
-    are those of `evaluate`.
+    are those of `evaluate`; given `episodes` are rows of val.
     """
     with join(distributed, device) as ranks, Progress(progress and ranks.rank == 0) as shown:
         if split != "val":
@@ -74,21 +76,6 @@ def tune(
             return tuner.run(spaces, kept, shown)
 
 
-@dataclass(frozen=True)
-class Space:
-    """One search, checked and ready to run."""
-
-    start: Method
-    ranges: dict[str, Range]
-    task: Task  # the episodes of the search, then as many fresh ones
-    backend: str
-    notes: tuple[str, ...]
-
-    @property
-    def name(self) -> str:
-        return f"{self.start.describe()}, {self.task.episodes.shot}-shot"
-
-
 @dataclass
 class Tuner:
     """What the searches of one call share."""
@@ -98,12 +85,14 @@ class Tuner:
     cooling: Cooling
     way: int
     query: int
-    episodes: int
+    episodes: int | Episodes
     seed: int
     backend: str
 
     def __post_init__(self) -> None:
-        self.episodes = checks.whole_number("episodes", self.episodes, 1, 2**30 - 1)
+        given = self.episodes
+        count = len(given) if isinstance(given, Episodes) else given
+        self.count = checks.whole_number("episodes", count, 1, 2**30 - 1)
 
     def spaces(
         self, methods: Sequence[Method], shot: int, ranges: Mapping[str, Any] | None
@@ -112,16 +101,17 @@ class Tuner:
         ranges = {} if ranges is None else ranges
         if not isinstance(ranges, Mapping):
             raise ValueError(f"ranges must be like {{'k': (1, 5)}}, but is {ranges!r}.")
-        for name, given in ranges.items():
+        for name, span in ranges.items():
             if not any(name in method.settings() for method in methods):
-                as_range(methods[0], name, given)  # which says what there is instead
-        task = Task(
-            self.data.dataset, self.ranks, way=self.way, shot=shot, query=self.query,
-            episodes=2 * self.episodes, seed=self.seed, split="val", backend=self.backend,
-        )  # fmt: skip
+                as_range(methods[0], name, span)  # which says what there is instead
+        if isinstance(given := self.episodes, Episodes):
+            task = self._task(given.way, given.shot, given)
+            fresh = self._task(given.way, given.shot, 2 * self.count)
+        else:
+            task = fresh = self._task(self.way, shot, 2 * self.count)
         spaces = [
-            _space(method, {n: r for n, r in ranges.items() if n in method.settings()}, task)
-            for method in methods
+            search_space(m, {n: r for n, r in ranges.items() if n in m.settings()}, task, fresh)
+            for m in methods
         ]
         if not any(space.ranges for space in spaces):
             raise ValueError(
@@ -131,46 +121,53 @@ class Tuner:
         return spaces
 
     def open(self, path: PathLike | None, spaces: Sequence[Space]) -> Checkpoint:
-        task, dataset = spaces[0].task, self.data.dataset
+        dataset, episodes = self.data.dataset, spaces[0].task.episodes
         splits = [split for split in (dataset.val, dataset.base) if split and path is not None]
         job = {
+            **self._settings(spaces[0].task),
             "data": [checksum(split.x, split.codes) for split in splits],
-            "way": task.episodes.way,
             "shot": [space.task.episodes.shot for space in spaces],
-            "query": int(self.query),
-            "episodes": self.episodes,
-            "seed": task.seed,
             "method": [[space.start.name, space.start.settings()] for space in spaces],
             "ranges": [{n: vars(r) for n, r in space.ranges.items()} for space in spaces],
             "backend": [space.backend for space in spaces],
-            **vars(self.cooling),
+            "draw of episodes": checksum(episodes.support, episodes.query),
         }
         return Checkpoint(path, self.ranks, job)
 
     def run(self, spaces: Sequence[Space], checkpoint: Checkpoint, progress: Progress) -> Tuning:
         """Searches `spaces`, which are of one shot."""
-        started, task = time.perf_counter(), spaces[0].task
+        started, settings = time.perf_counter(), self._settings(spaces[0].task)
         searches = [self._search(space, checkpoint, progress) for space in spaces]
-        settings = {
+        notes = [*self.data.notes, *(note for space in spaces for note in space.notes)]
+        notes += [note for search in searches for note in search.notes]
+        return Tuning(searches, settings, time.perf_counter() - started, tuple(notes))
+
+    def _task(self, way: int, shot: int, episodes: int | Episodes) -> Task:
+        return Task(
+            self.data.dataset,
+            self.ranks,
+            way=way,
+            shot=shot,
+            episodes=episodes,
+            split="val",
+            query=self.query,
+            seed=self.seed,
+            backend=self.backend,
+        )
+
+    def _settings(self, task: Task) -> dict[str, Any]:
+        return {
             "data": self.data.dataset.name,
             "way": task.episodes.way,
             "shot": task.episodes.shot,
             "query": int(self.query),
-            "episodes": self.episodes,
+            "episodes": self.count,
             "seed": task.seed,
             **vars(self.cooling),
         }
-        notes = [*self.data.notes, *(note for space in spaces for note in space.notes)]
-        notes += [
-            f"{search.unsure} late proposals of {search.start.name} were judged on fewer episodes "
-            "than they needed, to bound the cost; more queries would make each episode less noisy"
-            for search in searches
-            if search.unsure
-        ]
-        return Tuning(searches, settings, time.perf_counter() - started, tuple(notes))
 
     def _search(self, space: Space, checkpoint: Checkpoint, progress: Progress) -> Search:
-        total, name = self.episodes, f"{space.name}, {type(space.start).__qualname__}"
+        total, name = self.count, f"{space.name}, {type(space.start).__qualname__}"
         start = {setting: getattr(space.start, setting) for setting in space.ranges}
         scores = Scores(space.task, space.start, 0, checkpoint, name)
         scores.check_unchanged(start)
@@ -194,7 +191,7 @@ class Tuner:
         winner = moves[-1].best if moves else start
         start_estimate, history = _history(space.start, start, moves, scores)
 
-        fresh = Scores(space.task, space.start, total, checkpoint, f"{name}, fresh")
+        fresh = Scores(space.fresh, space.start, total, checkpoint, f"{name}, fresh")
         confirmed = []
         for settings, label in ((start, "start"), (winner, "winner")):
             fresh.tick = progress.stage(f"confirming {space.name}: the {label}", total)
@@ -211,29 +208,6 @@ class Tuner:
             episodes_evaluated=scores.episodes_evaluated + fresh.episodes_evaluated,
             backend=space.backend,
         )
-
-
-def _space(method: Method, given: Mapping[str, Any], task: Task) -> Space:
-    limits, ranges, notes = method.limits(task.dataset.base), {}, []
-    for name, span in {**method.ranges, **given}.items():
-        if span is None:
-            continue
-        span = as_range(method, name, span)
-        if (limit := limits.get(name, span.high)) < span.high:
-            notes.append(f"the base split limits {method.name}'s {name} to {limit:g}")
-            if limit <= span.low:
-                continue
-            span = dataclasses.replace(span, high=limit)
-        for end in (span.low, span.high):
-            dataclasses.replace(method, **{name: end})  # refused now, and not in mid-run
-        ranges[name], value = span, getattr(method, name)
-        if span.clip(value) != value and (name in given or value > limit):
-            notes.append(f"{method.name} starts from {name}={span.clip(value):g}, within its range")
-            value = span.clip(value)
-        # A plain number, of the type that proposals will have.
-        plain = int(value) if span.whole and value % 1 == 0 else float(value)
-        method = dataclasses.replace(method, **{name: plain})
-    return Space(method, ranges, task, task.predictor(method).backend, tuple(notes))
 
 
 def _history(

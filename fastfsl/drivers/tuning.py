@@ -67,6 +67,18 @@ class Search:
     def accuracy(self) -> float:
         return float(self.scores.numpy().mean())
 
+    @property
+    def notes(self) -> list[str]:
+        name, notes = self.start.describe(), []
+        if self.history and self.method is self.start:
+            notes.append(f"{name} keeps its settings: the search found none that did better")
+        if self.unsure:
+            notes.append(
+                f"{self.unsure} late proposals of {name} were judged on fewer episodes than they "
+                "needed, to bound the cost; more queries would make each episode less noisy"
+            )
+        return notes
+
     def trace(self, title: str) -> plots.Trace:
         columns = ("accuracy", "accepted", "current_accuracy", "best_accuracy")
         return plots.Trace(
@@ -152,8 +164,6 @@ class Tuning:
             rows.append(
                 [search.method.describe(), percent(search.accuracy, ci95(search.scores)), gain]
             )
-            if kept and search.history:
-                notes.append(f"{search.start.name} keeps its settings: the search found no better")
         if len(rows) > 1:
             notes.insert(0, f"the best is {self.method.describe()}")
         title = (

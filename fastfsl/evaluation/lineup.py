@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -154,7 +155,8 @@ def by_shot(contender: Contender, shots: Sequence[int], **settings: Any) -> dict
 
 def label_of(contender: Contender, row: Mapping[int, Method]) -> str:
     if isinstance(contender, str | os.PathLike) and Path(contender).suffix.lower() == ".json":
-        return Path(os.fspath(contender).split(".py:")[-1]).stem.replace("{shot}", "").strip("-_")
+        stem = Path(os.fspath(contender).split(".py:")[-1]).stem
+        return re.sub(r"[-_]?{shot}[-_]?(?:shot)?", "", stem) or "tuned"
     if len(described := {method.describe() for method in row.values()}) == 1:
         return described.pop()
     return "/".join(dict.fromkeys(method.name for method in row.values())) + " by shot"

@@ -34,13 +34,15 @@ class Progress:
 
     def stage(self, label: str, total: int, unit: str = "episodes") -> Report:
         """A function to call with how many of `total` are done."""
-        began = time.monotonic()
+        first: list[float] = []  # the pace counts from the first report, as a run may be resumed
 
         def report(done: int) -> None:
             now = time.monotonic()
+            first[:] = first or [now, done]
             if not self._enabled or now - self._started < QUIET_SECONDS:
                 return
-            left = f", {(now - began) * (total - done) / done:.0f} s left" if done else ""
+            spent, since = now - first[0], done - first[1]
+            left = f", {spent * (total - done) / since:.0f} s left" if since > 0 else ""
             if _can_draw():
                 self._draw(label, done, total, unit + left)
             elif now - self._last_line >= LOG_SECONDS:
