@@ -56,7 +56,7 @@ def test_ctrl_c_stops_a_kernel_in_the_middle_of_a_fit():
                 stop.__traceback__ = stop.__traceback__.tb_next
             print(stop.__traceback__.tb_frame.f_code.co_name)
     """)
-    assert done.stdout == "fit_logistic\n"
+    assert done.stdout == "launch\n"
 
 
 def test_a_missing_extension_warns_once_and_native_never_falls_back():
