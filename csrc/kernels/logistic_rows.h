@@ -128,11 +128,12 @@ class LogisticRows {
     accumulate(team, 1, begin, end, gradient);
   }
 
-  // The sum over rows of p(1 - p) for one class.
+  // The sum over rows of p(1 - p) for one class. A row that is surely wrong has none, but counts
+  // for some: it would otherwise ask for an endless step.
   FSL_DEVICE float curvature(Team& team, int c) const {
     return team.sums<1>(padded, [&](int r, auto& sum) {
       const Pack size = magnitude(load(residuals_[c] + r));
-      sum[0] += size * greater(1.f - size, Pack{});
+      sum[0] += size * greater(1.f - size, splat(0.05f));
     })[0];
   }
 

@@ -56,7 +56,7 @@ def minimise(
         gradient += penalised
         if step < 3 or step % 4 == 0:
             size = residual.abs_()
-            curvature = (size - size * size).sum(2, keepdim=True).clamp_(min=1e-25)
+            curvature = (size * (1 - size).clamp_(min=0.05)).sum(2, keepdim=True).clamp_(min=1e-25)
             scaling, q = _preconditioner(curvature, penalty, variance, spread)
         scaled = scaling * gradient
         descent = torch.baddbmm(scaled, scaled @ q.mT, q, beta=-1).mul_(scaling)
