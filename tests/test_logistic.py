@@ -61,11 +61,12 @@ def test_unequal_classes(engine, rng, scale):
     assert_optimal(engine, scale * (rng.normal(size=(4, 6))[y] + rng.normal(size=(334, 6))), y)
 
 
-def test_separable_classes_of_large_features_never_stall(engine, rng):
+@pytest.mark.parametrize("scale", [100, 1000])
+def test_separable_classes_of_large_features_never_stall(engine, rng, scale):
     # Rows that sat out a round can come back all on the wrong side, with no curvature left.
-    count = 8 if engine.emulated else 100
+    count = 3 if engine.emulated else 100
     x, y = map(np.stack, zip(*(problem(rng, 250, 10, 4, 6) for _ in range(count)), strict=True))
-    x = (1000 * x).astype(np.float32)
+    x = (scale * x).astype(np.float32)
     weight, bias = engine(fit_logistic, x, y)
     assert ((x @ weight.transpose(0, 2, 1) + bias[:, None]).argmax(2) == y).mean(1).min() > 0.97
 

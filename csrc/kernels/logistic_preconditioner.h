@@ -51,14 +51,14 @@ class Preconditioner {
     const auto scaling = [&](float curvature, int i) {
       return 1.f / root(penalty(i) + kColumnShare * curvature * load(variance + i));
     };
-    float total = 0;
+    float total = 1e-25f;
+    for (int c = 0; c < classes_; ++c) total += rows.curvature(team, c);
+    const float mean = total / classes_;
     for (int c = 0; c < classes_; ++c) {
-      // The floor keeps a class with no curvature from taking an endless step in its bias.
-      const float own = greater(rows.curvature(team, c), 1e-25f);
-      total += own;
+      // Without the floor, a class with no curvature would follow the others' rounding without end.
+      const float own = greater(rows.curvature(team, c), kLeastShare * mean);
       team.packs(width_ + kPad, [&](int i) { store(scaling_[c] + i, scaling(own, i)); });
     }
-    const float mean = total / classes_;
     const Matrix<float> b = system_.from(0, square_);
     team.grid(classes_, square_, [&](int c, int i) { store(system_[c] + i, Pack{}); });
     team.grid(classes_, width_, [&](int c, int i) {
@@ -88,6 +88,7 @@ class Preconditioner {
  private:
   // Curvature sits in the few rows near a boundary, so most directions have less than its mean.
   static constexpr float kColumnShare = 0.3f, kMeanShare = 0.1f;
+  static constexpr float kLeastShare = 0.01f;
 
   const int classes_, width_, square_;
   const float penalty_;

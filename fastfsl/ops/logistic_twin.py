@@ -4,7 +4,7 @@ line search on stored logits. Here no row sits out a step."""
 import torch
 from torch import Tensor
 
-_COLUMN_SHARE, _MEAN_SHARE, _REACH_DECAY = 0.3, 0.1, 0.98
+_COLUMN_SHARE, _MEAN_SHARE, _LEAST_SHARE, _REACH_DECAY = 0.3, 0.1, 0.01, 0.98
 
 
 def minimise(
@@ -56,7 +56,7 @@ def minimise(
         gradient += penalised
         if step < 3 or step % 4 == 0:
             size = residual.abs_()
-            curvature = (size * (1 - size).clamp_(min=0.05)).sum(2, keepdim=True).clamp_(min=1e-25)
+            curvature = (size * (1 - size).clamp_(min=0.05)).sum(2, keepdim=True) + 1e-25
             scaling, q = _preconditioner(curvature, penalty, variance, spread)
         scaled = scaling * gradient
         descent = torch.baddbmm(scaled, scaled @ q.mT, q, beta=-1).mul_(scaling)
@@ -96,6 +96,7 @@ def _preconditioner(
 ) -> tuple[Tensor, Tensor]:
     """S and Q of P = S(I - QᵀQ)S, which is diagonal but for the span of the class means."""
     mean = curvature.mean(1, keepdim=True)
+    curvature = curvature.maximum(_LEAST_SHARE * mean)
     b = spread * (_MEAN_SHARE * mean / (penalty + _COLUMN_SHARE * mean * variance)).sqrt()
     gram = b @ b.mT
     gram.diagonal(dim1=1, dim2=2).add_(1)
