@@ -61,12 +61,12 @@ def sample_gaussian(data: Dataset, device: str) -> OpCase:
     def obvious(mean: Tensor, covariance: Tensor, count: int) -> Tensor:
         return torch.distributions.MultivariateNormal(mean, covariance).sample((count,))
 
-    rows = _support(data, 5, _most_shots(data), device).flatten(0, 1)
+    rows = _support(data, 1, _most_shots(data), device).flatten(0, 1)
     covariance = torch.stack([torch.cov(some.T) for some in rows])
     # MultivariateNormal refuses a singular one.
     covariance += 0.1 * covariance.amax() * torch.eye(rows.shape[2], device=device)
     arguments = rows.mean(1), covariance, 750
-    return OpCase("25 × 750 draws", ops.sample_gaussian, arguments, "MultivariateNormal", obvious)
+    return OpCase("5 × 750 draws", ops.sample_gaussian, arguments, "MultivariateNormal", obvious)
 
 
 def fit_logistic(data: Dataset, device: str) -> OpCase:

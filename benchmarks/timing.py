@@ -20,7 +20,7 @@ Contender = Callable[[int], Callable[[], Any]]
 
 
 def seconds(run: Callable[[], Any], repeats: int = 1) -> float:
-    """The median."""
+    """The median; or the first time alone, if it is long."""
 
     def once() -> float:
         started = time.perf_counter()
@@ -29,7 +29,8 @@ def seconds(run: Callable[[], Any], repeats: int = 1) -> float:
             torch.cuda.synchronize()
         return time.perf_counter() - started
 
-    return statistics.median(once() for _ in range(repeats))
+    first = once()
+    return first if first > 2 else statistics.median([first, *(once() for _ in range(repeats - 1))])
 
 
 def thread_counts() -> list[int]:

@@ -67,7 +67,8 @@ def lda(
 
         # A batch a thread, since torch factors a batch's matrices one after another.
         bytes_each = 4 * bank.shape[1] * (len(labels) + outputs.query.shape[1])
-        parts = batches(len(support.index), bytes_each, bank.device, 8 << 20)
+        cache = min(max(2 << 20, 12 * bytes_each), 16 << 20)
+        parts = batches(len(support.index), bytes_each, bank.device, cache)
         list(repeatable_map(fit, parts, bank.device))
     problem.check_regular()
 
