@@ -12,6 +12,7 @@ import fastfsl
 from fastfsl import PSDC, evaluate, ops
 from fastfsl.evaluation.predictor import Predictor
 from fastfsl.ops import native
+from fastfsl.ops.pool import Pool
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 METHOD, TASK = PSDC(samples=10), {"way": 3, "shot": 2, "episodes": 9, "device": "cpu"}
@@ -105,6 +106,20 @@ def test_a_chunk_that_runs_out_of_memory_is_halved(monkeypatch):
     room = 0
     with pytest.raises(MemoryError, match="even one episode"):
         evaluate(samples.dataset(), METHOD, **TASK)
+
+
+def test_a_pool_that_does_not_fit_is_halved(monkeypatch):
+    expected, tried = evaluate(samples.dataset(), METHOD, **TASK).predictions, []
+
+    def empty(self, capacity, empty=Pool._empty):
+        tried.append(capacity)
+        if len(tried) < 3:
+            raise torch.cuda.OutOfMemoryError
+        empty(self, capacity)
+
+    monkeypatch.setattr(Pool, "_empty", empty)
+    assert torch.equal(evaluate(samples.dataset(), METHOD, **TASK).predictions, expected)
+    assert tried[1:3] == [tried[0] // 2, tried[0] // 4]
 
 
 @pytest.mark.skipif(native.kernels is None, reason="the kernels were not built")

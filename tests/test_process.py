@@ -88,6 +88,24 @@ def test_it_leaves_the_callers_linear_algebra_working():
     assert done.stdout == "True\n"
 
 
+@pytest.mark.parametrize(
+    "lowering",
+    ['torch.set_float32_matmul_precision("medium")', 'matmul.fp32_precision = "bf16"'],
+)
+def test_the_callers_matmul_precision_changes_no_result_and_is_kept(lowering):
+    done = run(f"""
+        import torch, fastfsl
+        matmul = torch.backends.mkldnn.matmul
+        def predictions():
+            return fastfsl.evaluate(shot=5, episodes=300, backend="torch", device="cpu").predictions
+        {lowering}
+        lowered, kept = predictions(), matmul.fp32_precision
+        torch.set_float32_matmul_precision("highest")
+        print(kept, torch.equal(lowered, predictions()))
+    """)
+    assert done.stdout == "bf16 True\n"
+
+
 def test_help_does_not_import_torch():
     assert run("import sys, fastfsl.cli; print('torch' in sys.modules)").stdout == "False\n"
 

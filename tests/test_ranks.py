@@ -93,6 +93,17 @@ def test_a_lost_rank_is_an_error(count, fate):
         assert "Traceback" not in err
 
 
+def test_an_error_that_only_one_rank_knows_of_is_printed_there():
+    program = """
+        import os
+        from fastfsl.cli import app
+        app(["evaluate", "--device", "cpu", "--method", "maml" + os.environ["RANK"]])
+    """
+    for rank, (status, _, err) in enumerate(launching.ranks(2, program)):
+        assert status == 1
+        assert f"Unknown method 'maml{rank}'" in err
+
+
 def test_without_a_launcher_it_says_so():
     with pytest.raises(ValueError, match="Start the program with torchrun"):
         evaluate(episodes=1, distributed=True)

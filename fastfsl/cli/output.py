@@ -66,7 +66,6 @@ def plain_errors() -> Iterator[None]:
     try:
         yield
     except (ValueError, OSError, MemoryError) as error:
-        # Rank 0 hears of every other rank's error, unless it is the one that was lost.
-        if speaks() or isinstance(error, ConnectionError):
+        if speaks() or not getattr(error, "shared", False):
             typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None

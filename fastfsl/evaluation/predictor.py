@@ -38,8 +38,13 @@ class Predictor:
             backend = "torch"
         self._target = native.choose(backend, device)
         self.backend = f"native-{self._target.name}" if self._target else f"torch-{device.type}"
-        self.state = method.prepare(None if base is None else base.to(device))
-        self._bank = self._transformed(features.to(device).x)
+        try:
+            self.state = method.prepare(None if base is None else base.to(device))
+            self._bank = self._transformed(features.to(device).x)
+        except torch.cuda.OutOfMemoryError as error:
+            raise MemoryError(
+                f"{device} has no memory for the features. Free some, or use device='cpu'."
+            ) from error
         self._most_episodes = sys.maxsize
 
     def chunk_size(self, episodes: Episodes) -> int:

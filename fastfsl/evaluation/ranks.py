@@ -26,6 +26,8 @@ TIMEOUT_SECONDS = 300
 class RankError(ValueError):
     """Another rank failed, or the ranks were given different jobs."""
 
+    shared = True  # every rank knows of it, so one may tell the user
+
 
 class LostRankError(ConnectionError):
     """Another rank died, or fell silent."""
@@ -89,6 +91,7 @@ def join(distributed: bool, device: str | torch.device | None) -> Iterator[Ranks
         raise  # every rank has raised these
     except Exception as error:
         ranks._gather(_Failure(str(error) or type(error).__name__))
+        vars(error)["shared"] = True
         raise
     ranks.exchange(None)  # the last chance to hear of a failure
 
@@ -100,19 +103,20 @@ def _connect(name: str | torch.device | None) -> Ranks:
             "torch.distributed.init_process_group first."
         )
     gpus, local = torch.cuda.device_count(), os.environ.get("LOCAL_RANK")
+    nccl = False
     if gpus and local and str(name) in ("None", "cuda"):
         name = f"cuda:{int(local) % gpus}"
+        # NCCL refuses ranks that share a GPU.
+        nccl = int(os.environ.get("LOCAL_WORLD_SIZE", os.environ.get("WORLD_SIZE", 1))) <= gpus
     device = find_device(name)
     if not dist.is_initialized():
-        # NCCL refuses ranks that share a GPU.
-        nccl = device.type == "cuda" and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) <= gpus
         seconds = float(os.environ.get("FASTFSL_RANK_TIMEOUT", TIMEOUT_SECONDS))
         with _reporting_loss():
             dist.init_process_group(
                 "nccl" if nccl and dist.is_nccl_available() else "gloo",
                 timeout=timedelta(seconds=seconds),
             )
-        atexit.register(lambda: dist.is_initialized() and dist.destroy_process_group())
+        atexit.register(lambda: dist.destroy_process_group() if dist.is_initialized() else None)
     return Ranks(device, dist.get_rank(), dist.get_world_size())
 
 

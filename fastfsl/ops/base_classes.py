@@ -69,5 +69,7 @@ class BaseClasses:
         mirror[0] += 1  # reflecting in this swaps the first axis with the ones
         mirror *= (2 / mirror.square().sum()).sqrt()
         sample = sample.addr_(sample @ mirror, mirror, alpha=-1)[:, 1:]
-        basis: Tensor = torch.block_diag(x.new_ones(1, 1), torch.linalg.eigh(sample.T @ sample)[1])
+        # On the CPU, since cuSOLVER can fail on a singular matrix.
+        vectors = torch.linalg.eigh((sample.T @ sample).cpu())[1].to(x)
+        basis: Tensor = torch.block_diag(x.new_ones(1, 1), vectors)
         return basis.addr_(mirror, mirror @ basis, alpha=-1)

@@ -27,11 +27,19 @@ class Pool:
         self._width = gaussian.padded_width(base.means.shape[1])
         blocks = len(base.means) * depth // BLOCK
         self.slots = base.ranks.new_empty(blocks, dtype=torch.int32)  # by block; -1 if absent
-        self._empty(min(blocks, BUDGET_BYTES // (2 * BLOCK * self._width)))
+        capacity = min(blocks, BUDGET_BYTES // (2 * BLOCK * self._width))
+        while True:
+            try:
+                self._empty(capacity)
+                break
+            except torch.cuda.OutOfMemoryError:
+                if capacity <= 1:
+                    raise
+                capacity //= 2
 
     def _empty(self, capacity: int) -> None:
-        self.slots.fill_(-1)
         self.cache = self.slots.new_empty(capacity * BLOCK, self._width, dtype=torch.bfloat16)
+        self.slots.fill_(-1)
         self._last_used = self.slots.new_zeros(capacity)
         self._clock = 0
 

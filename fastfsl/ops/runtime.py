@@ -3,10 +3,11 @@
 import ctypes
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -14,10 +15,43 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
+class _FullFloat32:
+    """Keeps TF32 and bf16 out of float32 products. torch's switch is the whole process's, so the
+    first call in turns it, and the last one out turns it back."""
+
+    def __init__(self) -> None:
+        self.lock, self._calls = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if self._calls == 0:
+                backends: Any = torch.backends
+                parts: list[Any] = [backends.cuda.matmul, getattr(backends.mkldnn, "matmul", None)]
+                self._parts = [(p, p.fp32_precision) for p in parts if hasattr(p, "fp32_precision")]
+                try:
+                    self._whole = torch.get_float32_matmul_precision()
+                except RuntimeError:  # the caller set the parts, as torch 2.9 and later allow
+                    self._whole = "highest"
+                torch.set_float32_matmul_precision("highest")
+            self._calls += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self.lock:
+            self._calls -= 1
+            if self._calls == 0:
+                torch.set_float32_matmul_precision(self._whole)
+                for part, precision in self._parts:
+                    part.fp32_precision = precision
+
+
+_full_float32 = _FullFloat32()
+
+
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """No autograd, no autocast, and tensors that remain usable outside inference mode."""
+    """No autograd, no lower precision, and tensors that remain usable outside inference mode."""
     with (
+        _full_float32,
         torch.inference_mode(False),
         torch.no_grad(),
         torch.autocast("cpu", enabled=False),
@@ -76,6 +110,7 @@ def _use_one_thread() -> None:
 def _after_fork() -> None:
     # The parent's threads are gone, and torch's OpenMP would wait for them for ever.
     _workers.cache_clear()
+    _full_float32.lock = threading.Lock()
     _use_one_thread()
 
 
