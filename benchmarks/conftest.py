@@ -4,7 +4,7 @@ from benchmarks import inputs
 
 
 def pytest_addoption(parser):
-    parser.addoption("--data", help="As for fastfsl.load. Synthetic if left out.")
+    parser.addoption("--data", help="As for fastfsl.load. The bundled data if left out.")
     parser.addoption("--device", default="cpu")
 
 

@@ -5,12 +5,12 @@ import torch
 
 import fastfsl
 from fastfsl import Dataset, Features
-from fastfsl.data.synthetic import synthetic
+from fastfsl.data.bundled import bundled
 
 
 def dataset(path: str | None, width: int | None = None, base_classes: int | None = None) -> Dataset:
     """The data at `path`, or the default, optionally made into another shape."""
-    data = fastfsl.load(path) if path else synthetic()
+    data = fastfsl.load(path) if path else bundled()
     novel, base, name = data.novel, data.base, data.name
     if width:
         mixing = torch.randn(novel.width, width, generator=torch.Generator().manual_seed(0))

@@ -20,7 +20,7 @@ CASES = "prototypes:5,clda:5,fslda:1,fslda:5,fslda:30,dc:1,dc:5,psdc:1,psdc:5"
 
 def main(
     path: Annotated[
-        str | None, Argument(help="As for fastfsl.load. Synthetic if left out.")
+        str | None, Argument(help="As for fastfsl.load. The bundled data if left out.")
     ] = None,
     cases: Annotated[str, Option(help="METHOD:SHOT pairs, or '' for none.")] = CASES,
     way: int = 5,
@@ -28,6 +28,7 @@ def main(
     width: Annotated[int | None, Option(help="Project the features to this width.")] = None,
     base_classes: Annotated[int | None, Option(help="Blend this many base classes.")] = None,
     device: str = "cpu",
+    twin: Annotated[bool, Option(help="Time the torch backend.")] = True,
     per_episode: Annotated[bool, Option(help="Time the per-episode yardstick.")] = True,
     ops: Annotated[bool, Option(help="Time the public ops.")] = True,
     budget: Annotated[float, Option(help="Seconds to sample a slow contender for.")] = 2.0,
@@ -58,20 +59,30 @@ def main(
             continue
         drawn = fastfsl.Episodes.sample(data.novel, episodes, way=way, shot=int(shot))
         race = Race(data, method, drawn, device, budget)
-        native, twin = race.native(), race.torch_backend()
+        native, torch_backend = race.native(), race.torch_backend() if twin else None
         others = race.batched(), race.per_episode() if per_episode else None
-        _row(method, shot, native, twin, *others, *(t and t / native for t in others))
+        _row(method, shot, native, torch_backend, *others, *(t and t / native for t in others))
     if ops:
         print("\nMilliseconds for one call:\n")
         _head("op", "size", "native", "torch backend", "obvious call", "its time", "ratio")
     for name, make in OP_CASES.items() if ops else ():
         case = make(data, device)
-        native, twin = (1e3 * seconds(partial(case.call, b), 5) for b in ("native", "torch"))
+        native, torch_backend = (
+            1e3 * seconds(partial(case.call, b), 5) for b in ("native", "torch")
+        )
         times = []
         for count in thread_counts():
             with threadpool_limits(count):
                 times.append(1e3 * seconds(partial(case.call, "obvious"), 5))
-        _row(name, case.size, native, twin, case.obvious_name, min(times), min(times) / native)
+        _row(
+            name,
+            case.size,
+            native,
+            torch_backend,
+            case.obvious_name,
+            min(times),
+            min(times) / native,
+        )
 
 
 def _hardware(device: str) -> str:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from fastfsl import ops
     from fastfsl.about import info
     from fastfsl.data import Dataset, Episodes, Features, load
-    from fastfsl.drivers import HFTReport, PSDCReport, Tuning, run_hft, run_psdc, tune
+    from fastfsl.drivers import HFTReport, HFTTable, PSDCReport, Tuning, run_hft, run_psdc, tune
     from fastfsl.evaluation import Comparison, Generated, Result, compare, evaluate, generate
     from fastfsl.methods import (
         DC,
@@ -23,6 +23,10 @@ if TYPE_CHECKING:
         Range,
         Support,
     )
+    from fastfsl.vision import extract as extract
+    from fastfsl.vision import load_backbone as load_backbone
+    from fastfsl.vision import load_images as load_images
+    from fastfsl.vision import pretrain as pretrain
 
 __all__ = [
     "DC",
@@ -36,6 +40,7 @@ __all__ = [
     "FineTune",
     "Generated",
     "HFTReport",
+    "HFTTable",
     "Head",
     "Method",
     "PSDCReport",
@@ -55,6 +60,8 @@ __all__ = [
     "run_psdc",
     "tune",
 ]
+# They need the extra `vision`, so `import *` leaves them out.
+_VISION = ("extract", "load_backbone", "load_images", "pretrain")
 
 
 def __getattr__(name: str) -> Any:
@@ -64,6 +71,8 @@ def __getattr__(name: str) -> Any:
             module = import_module(f"fastfsl.{part}")
             globals().update({n: getattr(module, n) for n in module.__all__ if n in __all__})
         return globals()[name]
+    if name in _VISION:
+        return getattr(import_module("fastfsl.vision"), name)
     raise AttributeError(f"module 'fastfsl' has no attribute {name!r}")
 
 

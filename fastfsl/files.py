@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,16 +58,22 @@ class JsonKind(FileKind):
         self.format, self.version = f"fastfsl-{name}", version
         super().__init__(f"{name} file", rf'(?s)\A\s*{{.*"format"\s*:\s*"{self.format}"')
 
-    def save(self, path: PathLike, content: dict[str, Any]) -> None:
+    def text(self, content: dict[str, Any]) -> str:
         stored = {"format": self.format, "format_version": self.version, **content}
-        self.write(path, json.dumps(stored, indent=1, default=repr) + "\n")
+        return json.dumps(stored, indent=1, default=repr) + "\n"
+
+    def save(self, path: PathLike, content: dict[str, Any]) -> None:
+        self.write(path, self.text(content))
 
     def read(self, path: PathLike) -> dict[str, Any]:
         path = Path(path).expanduser()
         if not path.is_file():
             raise ValueError(f"There is no {self.name} {path}.")
+        return self.parse(path, path.read_bytes())  # from bytes, json knows the byte-order marks
+
+    def parse(self, path: Path, text: str | bytes) -> dict[str, Any]:
         try:
-            content = json.loads(path.read_bytes())  # from bytes, it knows the byte-order marks
+            content = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path} is not a whole {self.name}: {error}.") from None
         if not isinstance(content, dict) or content.get("format") != self.format:
@@ -77,6 +84,56 @@ class JsonKind(FileKind):
                 f"reads version {self.version}. Use the fastfsl that wrote it."
             )
         return content
+
+
+@dataclass(frozen=True)
+class FolderKind:
+    """A folder of a `record`, which shows that it is ours, and of some of `members`."""
+
+    name: str
+    record: str
+    record_kind: FileKind
+    members: tuple[str, ...]
+
+    def check(self, path: PathLike) -> Path:
+        path = Path(path).expanduser()
+        if path.exists() and not (path.is_dir() and self._wrote(path)):
+            raise ValueError(
+                f"{path} exists, and is neither empty nor just a {self.name} that fastfsl wrote. "
+                "Choose another path."
+            )
+        return path
+
+    @contextmanager
+    def writing(self, path: Path) -> Iterator[Path]:
+        """A folder to fill, which then takes the place of `path`."""
+        place = path.resolve()
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with _beside(path) as draft, _beside(path) as former:
+            draft.mkdir()
+            yield draft
+            if self.check(path).exists():
+                place.rename(former)
+            draft.rename(place)
+
+    def _wrote(self, path: Path) -> bool:
+        names = set(os.listdir(path)) - {".DS_Store"}
+        known = self.record in names and names <= {self.record, *self.members}
+        return not names or (known and self.record_kind._wrote(path / self.record))
+
+
+def as_json(content: dict[str, Any]) -> dict[str, Any]:
+    """As it would be read back."""
+    return dict(json.loads(json.dumps(content, default=repr)))
+
+
+def check_same_job(path: Path, stored: dict[str, Any], job: dict[str, Any]) -> None:
+    for name, value in job.items():
+        if stored.get(name) != value:
+            raise ValueError(
+                f"{path} is the checkpoint of another run: its {name} was {stored.get(name)}, "
+                f"not {value}. Repeat that run's data and settings, or choose another path."
+            )
 
 
 @contextmanager
@@ -90,5 +147,7 @@ def _beside(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
     finally:
-        if os.path.exists(draft):
+        if os.path.isdir(draft):
+            shutil.rmtree(draft)
+        elif os.path.exists(draft):
             draft.unlink()

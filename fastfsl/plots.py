@@ -4,7 +4,6 @@ import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfsl.files import SIGNATURE, FileKind, PathLike
+from fastfsl.optional import library
 from fastfsl.tables import one_line
 
 if TYPE_CHECKING:
@@ -23,10 +23,6 @@ _PACKAGES = {"matplotlib.figure": "matplotlib", "sklearn.manifold": "scikit-lear
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY = "#999999"
-
-
-class MissingLibraryError(ImportError, ValueError):
-    """An optional library is not installed."""
 
 
 class Point(NamedTuple):
@@ -157,7 +153,7 @@ def convergence(panels: Sequence[Curves], title: str) -> "Figure":
         # A random head starts at chance, which would flatten all that follows.
         late = 100 * np.array([line[len(line) // 20 + 1 :] for line in panel.lines.values()])
         _frame(axes, [*late.flat, 100 * panel.fslda])
-        axes.set(title=panel.title, xlabel="epoch", ylabel="val accuracy (%)")
+        axes.set(title=_text(panel.title, 44), xlabel="epoch", ylabel="val accuracy (%)")
         _style(axes)
     _legend(figure, list(keys.values()), list(keys))
     return figure
@@ -188,14 +184,7 @@ def _draw_traces(figure: Any, traces: Sequence[Trace]) -> None:
 
 
 def _library(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        package = _PACKAGES[module]
-        raise MissingLibraryError(
-            f"This plot needs {package} ({error}). Run `pip install {package}`, or "
-            '`pip install ".[plot]"` in the source folder.'
-        ) from None
+    return library(module, _PACKAGES[module], "plot")
 
 
 def _figure(width: float, height: float, title: str | None) -> "Figure":
@@ -207,7 +196,8 @@ def _figure(width: float, height: float, title: str | None) -> "Figure":
             self.savefig(content := io.BytesIO(), format="png")
             return content.getvalue()
 
-    figure: Figure = Shown((width, height), dpi=110, layout="constrained")
+    figure: Figure = Shown((width, height), dpi=110)
+    figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.06)
     if title:
         figure.suptitle(_text(title, int(11 * width)))
     return figure

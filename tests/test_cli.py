@@ -33,7 +33,7 @@ def test_as_a_module_with_no_data():
     words = [sys.executable, "-m", "fastfsl", "evaluate", "--episodes", "50"]
     (line,) = subprocess.run(words, capture_output=True, text=True, check=True).stdout.splitlines()
     assert line.startswith("clda, 5-way 1-shot, 50 novel episodes: ")
-    assert "synthetic" in line
+    assert "bundled" in line
 
 
 def test_a_method_from_a_file(folder):
@@ -68,7 +68,7 @@ def test_info():
         (["--set", "beta"], "NAME=VALUE"),
         (["--set", "beta=0,5"], "beta must be a number, but is '0,5'"),
         (["--device", "tpu"], "Cannot use device"),
-        (["--episodes", "2000000000"], "Lower episodes"),
+        (["--episodes", "2000000000", "--way", "8", "--query", "39"], "Lower episodes"),
     ],
 )
 def test_bad_input_is_one_line_on_stderr(folder, words, message):

@@ -8,6 +8,7 @@ import torch
 
 import fastfsl
 from fastfsl import DC, FSLDA, PSDC, CalibratedLDA, Dataset, Episodes, Features, evaluate
+from fastfsl.data import bundled
 
 EVERY_METHOD = ["prototypes", "fslda", "clda", DC(beta=1, samples=30), PSDC(beta=1, samples=30)]
 
@@ -54,11 +55,18 @@ def test_to_dict_is_enough_to_repeat_a_run(tmp_path):
     assert (told["method"], told["accuracy"]) == ("psdc", again.accuracy)
 
 
-def test_with_no_data_it_is_synthetic_and_says_so():
-    result = fastfsl.evaluate(episodes=10000)
+def test_with_no_data_it_is_the_bundled_glyphs_and_says_so():
+    result = fastfsl.evaluate(method="prototypes")
     assert 0.5 < result.accuracy < 0.85
-    assert "synthetic" in str(result)
-    assert result.to_dict()["data"] == "synthetic"
+    assert "bundled" in str(result)
+    assert result.to_dict()["data"] == "glyphs"
+    assert fastfsl.evaluate(shot=30, episodes=50).accuracy > result.accuracy + 0.05
+
+
+def test_the_bundled_glyphs_are_small_and_their_splits_share_no_class():
+    splits = [bundled.bundled().split(split).classes for split in ("base", "val", "novel")]
+    assert len(set().union(*splits)) == sum(map(len, splits)) >= 150
+    assert sum(file.stat().st_size for file in bundled.FOLDER.iterdir()) < 3e6
 
 
 ODD_FEATURES = {

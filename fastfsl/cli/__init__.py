@@ -4,9 +4,11 @@ import typer
 
 from fastfsl.cli.compare import compare
 from fastfsl.cli.evaluate import evaluate
+from fastfsl.cli.extract import extract
 from fastfsl.cli.generate import generate
 from fastfsl.cli.hft import hft
 from fastfsl.cli.info import info
+from fastfsl.cli.pretrain import pretrain
 from fastfsl.cli.psdc import psdc
 from fastfsl.cli.tune import tune
 
@@ -16,5 +18,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for verb in (evaluate, compare, tune, psdc, hft, generate, info):
+for verb in (evaluate, compare, tune, psdc, hft, generate, extract, pretrain, info):
     app.command()(verb)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
@@ -10,11 +10,23 @@ from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torch
 
 
 def hft(
-    path: options.DataPath = None,
+    paths: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[[NAME=]PATH]...",
+            help="Features; or, with --backbone, images. Several make the paper's Table 2.",
+        ),
+    ] = None,
+    backbones: Annotated[
+        list[str] | None,
+        Option("--backbone", metavar="[NAME=]MODEL", help=f"{options.BACKBONES} May be repeated."),
+    ] = None,
     shots: options.Shots = ["1,5,10,20,30"],  # noqa: B006
     tasks: Annotated[int, Option(help="How many val tasks choose the epochs.")] = 100,
     episodes: options.EpisodeCount = 600,
-    policy: Annotated[str, Option(help="The layers to train: last1 is the head.")] = "last1",
+    policy: Annotated[
+        str | None, Option(help="The layers to train: last1, or all. With --backbone, both.")
+    ] = None,
     max_epochs: Annotated[int, Option(help="The most epochs, and those of FT.")] = 2000,
     chunk: Annotated[int, Option(help="Epochs between two chances to stop.")] = 200,
     nodes: Annotated[int, Option(help="How often a chunk is scored.")] = 10,
@@ -25,6 +37,11 @@ def hft(
     way: options.Way = 5,
     query: options.Query = 15,
     seed: options.Seed = 0,
+    size: options.Size = None,
+    root: options.Root = None,
+    split: options.Shares = None,
+    precision: options.Precision = "auto",
+    checkpoint: options.Checkpoint = None,
     device: options.Device = None,
     backend: options.Backend = "auto",
     outs: options.Tables = None,
@@ -35,11 +52,14 @@ def hft(
     from fastfsl.evaluation.comparison import check_table_path
 
     with plain_errors():
-        check_outputs(device, check_table_path, outs or [], plot)
+        check_outputs(device, check_table_path, outs or [], plot, checkpoint=checkpoint)
         report = fastfsl.run_hft(
-            path, shots=parsing.shots(shots), tasks=tasks, episodes=episodes,
-            policy=parsing.listed([policy]), max_epochs=max_epochs, chunk=chunk, nodes=nodes,
-            first_chunk=first_chunk, lr=lr, momentum=momentum, weight_decay=weight_decay, way=way,
-            query=query, seed=seed, device=device, backend=backend, distributed=under_torchrun(),
+            parsing.by_name(paths or []), backbone=parsing.by_name(backbones or []),
+            shots=parsing.shots(shots), tasks=tasks, episodes=episodes, size=size, root=root,
+            split=parsing.numbers("--split", split), precision=precision, checkpoint=checkpoint,
+            policy=policy and parsing.listed([policy]), max_epochs=max_epochs, chunk=chunk,
+            nodes=nodes, first_chunk=first_chunk, lr=lr, momentum=momentum,
+            weight_decay=weight_decay, way=way, query=query, seed=seed, device=device,
+            backend=backend, distributed=under_torchrun(),
         )  # fmt: skip
         deliver(report, as_json, outs or [], plot, wide=True)

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 DataPath = Annotated[
     Path | None,
-    Argument(help="A folder of .npz splits, or one such file. Synthetic data if left out."),
+    Argument(help="A folder of .npz splits, or one such file. The bundled glyphs if left out."),
 ]
 _METHODS = (
     "clda, dc, finetune, fslda, prototypes, psdc, a tuned .json file, or file.py:Class. Settings "
@@ -55,5 +55,18 @@ Temperature = Annotated[float, Option(help="The first temperature. 0.01 is a poi
 FinalTemperature = Annotated[float, Option(help="The last temperature.")]
 Moves = Annotated[int, Option(help="Proposals at each temperature.")]
 Checkpoint = Annotated[
-    Path | None, Option(metavar="FILE", help="Keep the annealing's progress here, and resume it.")
+    Path | None, Option(metavar="FILE", help="Keep a long run's progress here, and resume it.")
 ]
+
+ImagePath = Annotated[str, Argument(help="A folder of images, in any usual layout; or cifar-fs.")]
+BACKBONES = "A file from pretrain, an S2M2 checkpoint, or a timm model such as resnet18.a1_in1k."
+Size = Annotated[int | None, Option(help="The images' side in pixels, if not the backbone's own.")]
+Root = Annotated[
+    Path | None, Option(help="Where the images that CSV or JSON files list are, or CIFAR-100 is.")
+]
+Shares = Annotated[
+    str | None,
+    Option("--split", metavar="BASE,VAL,NOVEL", help="Shares for undivided classes, as 64,16,20."),
+]
+Workers = Annotated[int | None, Option(help="Processes that decode images.")]
+Precision = Annotated[str, Option(help="float32, bfloat16, or auto: whichever is quicker.")]

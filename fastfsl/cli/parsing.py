@@ -15,13 +15,29 @@ def listed(texts: list[str]) -> list[str]:
 
 
 def shots(texts: list[str]) -> list[int]:
-    try:
-        return [int(text) for text in listed(texts)]
-    except ValueError:
-        given = " ".join(texts)
+    return _numbers(texts, int, "--shot takes whole numbers, such as 1,5")
+
+
+def numbers(option: str, text: str | None) -> list[Any] | None:
+    """From N,N. Whole numbers stay whole."""
+    if text is None:
+        return None
+    found = _numbers([text], float, f"{option} takes numbers, with commas between")
+    return [int(number) if number.is_integer() else number for number in found]
+
+
+def by_name(texts: list[str]) -> Any:
+    """From [NAME=]PATH: None, the one that has no name, or {name: path}."""
+    parts = [("", "", t) if Path(t).exists() else t.partition("=") for t in texts]
+    pairs = [(name, path) if path else ("", name) for name, _, path in parts]
+    if len(pairs) <= 1 and not any(name for name, _ in pairs):
+        return pairs[0][1] if pairs else None
+    found = {name or path: path for name, path in pairs}
+    if len(found) < len(pairs):
         raise ValueError(
-            f"--shot takes whole numbers, such as 1,5, but was given {given!r}."
-        ) from None
+            f"A name comes twice in {' '.join(texts)}. Give each its own, as NAME=PATH."
+        )
+    return found
 
 
 def method(text: str, more_settings: list[str] | None = None) -> "Method":
@@ -58,6 +74,13 @@ def ranges(texts: list[str] | None) -> dict[str, Any]:
             raise ValueError(f"{form}, but was given {text!r}.")
         found[name] = None if span == "fixed" else tuple(map(_value, span.split(":")))
     return found
+
+
+def _numbers(texts: list[str], kind: type, form: str) -> list[Any]:
+    try:
+        return [kind(text) for text in listed(texts)]
+    except ValueError:
+        raise ValueError(f"{form}, but was given {' '.join(texts)!r}.") from None
 
 
 def _pair(text: str, form: str) -> tuple[str, str]:

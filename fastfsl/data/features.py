@@ -20,17 +20,21 @@ class Features:
     """Rows `x` [n, d] of any float or integer type, and labels `y` [n] of any one type.
 
     It owns a float32 copy of the rows, checked once, so statistics cached on it stay true.
+    `names` [n] may say what each row is, such as its image's file.
     """
 
     @plain_torch()
-    def __init__(self, x: Any, y: Any) -> None:
+    def __init__(self, x: Any, y: Any, names: Any = None) -> None:
         rows = checks.numeric("features", x, "rows, d")
-        self._y = _labels(y)
+        self._y = as_labels(y)
         if len(self._y) != len(rows):
             raise ValueError(
                 f"There are {len(rows):,} rows of features but {len(self._y):,} labels. "
                 "Give one label a row."
             )
+        self.names = None if names is None else np.array(names, str)
+        if self.names is not None and self.names.shape != self._y.shape:
+            raise ValueError(f"There are {len(rows):,} rows, but {self.names.size:,} names.")
         self._x = torch.empty(rows.shape, dtype=torch.float32, device="cpu").copy_(rows)
         checks.check_finite("features", self._x, original=rows)
         self._classes, codes, sizes = np.unique(self._y, return_inverse=True, return_counts=True)
@@ -112,10 +116,10 @@ class Features:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Features, (self._x, self._y)
+        return Features, (self._x, self._y, self.names)
 
 
-def _labels(y: Any) -> NDArray[Any]:
+def as_labels(y: Any) -> NDArray[Any]:
     if isinstance(y, Tensor):
         y = y.detach().cpu()
         y = (y.double() if y.is_floating_point() else y).numpy()

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from fastfsl.data.bundled import bundled
 from fastfsl.data.dataset import SPLITS, Dataset
 from fastfsl.data.features import Features
 from fastfsl.data.npz import read_npz
-from fastfsl.data.synthetic import synthetic
 
 Data = Dataset | Features | str | os.PathLike[str] | None
 
@@ -41,7 +41,7 @@ def read_splits(path: str | os.PathLike[str], wanted: Sequence[str]) -> dict[str
 def as_dataset(data: Data) -> Dataset:
     """From whatever a call takes as its data."""
     if data is None:
-        return synthetic()
+        return bundled()
     if isinstance(data, Features):
         return Dataset(data)
     if isinstance(data, str | os.PathLike):

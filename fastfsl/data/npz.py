@@ -1,10 +1,15 @@
-"""One split as an .npz file, with the arrays `features` [n, d] and `labels` [n]."""
+"""One split as an .npz file: `features` [n, d], `labels` [n] and maybe `file_names`."""
 
+import os
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
 
 from fastfsl.data.features import Features
 
@@ -17,7 +22,7 @@ def read_npz(path: Path) -> Features:
                     "it needs the arrays 'features' and 'labels', but holds "
                     f"{', '.join(map(repr, file.files[:10])) or 'none'}."
                 )
-            return Features(file["features"], file["labels"])
+            return Features(file["features"], file["labels"], file.get("file_names"))
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path} is not a whole .npz file: {error}.") from None
     except ValueError as error:
@@ -27,3 +32,22 @@ def read_npz(path: Path) -> Features:
                 "arrays, such as labels.astype(str)."
             ) from None
         raise ValueError(f"{path}: {error}") from None
+
+
+def write_npz(
+    path: Path, blocks: Iterable[Tensor], width: int, labels: NDArray[Any], names: NDArray[Any]
+) -> None:
+    """The features come in `blocks` of float32 rows, and are never all in memory."""
+    with path.open("xb") as file:
+        np.savez(file, labels=np.array(labels.tolist()), file_names=names)
+    with path.open("r+b") as file:
+        with (
+            zipfile.ZipFile(file, "a") as archive,
+            archive.open("features.npy", "w", force_zip64=True) as member,
+        ):
+            header = {"descr": "<f4", "fortran_order": False, "shape": (len(labels), width)}
+            np.lib.format.write_array_header_1_0(member, header)
+            for block in blocks:
+                member.write(block.numpy().astype("<f4", copy=False).tobytes())
+        file.flush()
+        os.fsync(file.fileno())

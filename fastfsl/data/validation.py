@@ -2,13 +2,15 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastfsl.data.bundled import NOTE, Bundled
 from fastfsl.data.dataset import Dataset
 from fastfsl.data.features import Features
 from fastfsl.data.loading import Data, as_dataset, read_splits
-from fastfsl.data.synthetic import NOTE, Synthetic
 from fastfsl.ops import checks
 
 
@@ -29,7 +31,7 @@ def validation(data: Data, way: int, seed: int) -> Validation:
     else:
         given = as_dataset(data)
         base, val, name = given.base, given.val, given.name
-        notes = (NOTE,) if isinstance(given, Synthetic) else ()
+        notes = (NOTE,) if isinstance(given, Bundled) else ()
     if val is None:
         if base is None:
             raise ValueError(
@@ -37,7 +39,7 @@ def validation(data: Data, way: int, seed: int) -> Validation:
                 "base. Add one of them, such as val.npz."
             )
         total = len(base.classes)
-        base, val = _held_out(base, checks.whole_number("way", way, 2), checks.seed_number(seed))
+        base, val = _held_out(base, way, seed)
         notes += (
             f"no val split, so {len(val.classes)} of the {total} base classes were held out; the "
             "backbone has seen them, so they are easier than novel classes",
@@ -45,19 +47,24 @@ def validation(data: Data, way: int, seed: int) -> Validation:
     return Validation(Dataset(val, base, val, name=name), notes)
 
 
-def _held_out(base: Features, way: int, seed: int) -> tuple[Features, Features]:
-    total = len(base.classes)
+def held_out_rows(codes: NDArray[Any], way: int, seed: int) -> NDArray[np.bool_]:
+    """Which rows of a base split, whose classes are `codes` from 0, stand in for a val split."""
+    total, way = int(codes.max()) + 1, checks.whole_number("way", way, 2)
     count = max(way, round(total / 5))
     if count >= total:
         raise ValueError(
             f"With no val split, way={way} needs {count} base classes held out and some left, but "
             f"there are {total}. Add a val split, or lower way."
         )
+    chosen = np.random.default_rng(checks.seed_number(seed)).random(total).argsort()[:count]
+    return np.isin(codes, chosen)
+
+
+def _held_out(base: Features, way: int, seed: int) -> tuple[Features, Features]:
+    held = held_out_rows(base.codes.numpy(), way, seed)
 
     def divide() -> tuple[Features, Features]:
-        chosen = np.random.default_rng(seed).random(total).argsort()[:count]
-        held = np.isin(base.codes.numpy(), chosen)
         x, y = base.x.numpy(), base.y
         return Features(x[~held], y[~held]), Features(x[held], y[held])
 
-    return base.cached("held out", (count, seed), divide)
+    return base.cached("held out", (way, seed), divide)

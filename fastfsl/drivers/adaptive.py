@@ -7,7 +7,9 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
+from fastfsl.data import Features
 from fastfsl.evaluation import Result
 from fastfsl.evaluation.progress import Progress, Report
 from fastfsl.evaluation.task import Task
@@ -30,6 +32,18 @@ class Policy(Protocol):
 
     def score(self, task: Task, init: str, epochs: int, progress: Progress) -> Result:
         """Fine-tunes each episode for `epochs`, and classifies its queries."""
+
+    def seconds(self, task: Task, epochs: Sequence[int]) -> float:
+        """About how long both kinds of `init` still take, scored at `epochs`; 0 if not long."""
+
+
+def remaining_rows(features: Features, support: Tensor) -> tuple[Tensor, Tensor]:
+    """A val task's queries, which are all the other rows of the classes in `support` [way, shot],
+    and their positions along way."""
+    ways = features.codes[:, None] == features.codes[support[:, 0]]
+    ways[support.flatten()] = False
+    rows, truth = ways.nonzero().T
+    return rows, truth
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ scores here: there is no other state to save, and it ends exactly as an unbroken
 """
 
 import base64
-import json
 import math
 import time
 import zlib
@@ -16,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfsl.evaluation.ranks import Ranks
-from fastfsl.files import JsonKind, PathLike
+from fastfsl.files import JsonKind, PathLike, as_json, check_same_job
 
 SAVE_SECONDS = 1.0
 _FILE = JsonKind("checkpoint")
@@ -27,7 +26,7 @@ class Checkpoint:
     holds. With no path, nothing is kept."""
 
     def __init__(self, path: PathLike | None, ranks: Ranks, job: dict[str, Any]) -> None:
-        self._job = json.loads(json.dumps(job, default=repr))
+        self._job = as_json(job)
         self._path = _FILE.check(path) if path is not None and ranks.rank == 0 else None
         self._packed: dict[str, str] = {}
         self._unsaved: dict[str, NDArray[np.float64]] = {}
@@ -71,10 +70,5 @@ class Checkpoint:
             }
         except (KeyError, TypeError, ValueError, zlib.error) as error:
             raise ValueError(f"{path} is damaged ({error}). Remove it to start again.") from None
-        for name, value in self._job.items():
-            if job.get(name) != value:
-                raise ValueError(
-                    f"{path} is the checkpoint of another run: its {name} was {job.get(name)}, "
-                    f"not {value}. Repeat that run's data and settings, or choose another path."
-                )
+        check_same_job(path, job, self._job)
         return found

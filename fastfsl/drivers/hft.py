@@ -1,44 +1,43 @@
 """run_hft: the HFT paper's experiment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from fastfsl import plots
 from fastfsl.data import Dataset, Features
-from fastfsl.data.loading import Data, as_dataset
+from fastfsl.data.loading import as_dataset
 from fastfsl.data.validation import validation
 from fastfsl.drivers.adaptive import Policy, Schedule, strategy
+from fastfsl.drivers.checkpoint import Checkpoint
+from fastfsl.drivers.hft_report import Adaptation, HFTReport, HFTTable
 from fastfsl.drivers.last1 import Last1
-from fastfsl.evaluation import Comparison, Result
+from fastfsl.evaluation import Result
 from fastfsl.evaluation.lineup import as_shots, pair, run_lineup
-from fastfsl.evaluation.progress import Progress
-from fastfsl.evaluation.ranks import join
+from fastfsl.evaluation.progress import Progress, duration
+from fastfsl.evaluation.ranks import Ranks, join
 from fastfsl.evaluation.task import Task
 from fastfsl.files import PathLike
 from fastfsl.methods import FSLDA, FineTune
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch
-from fastfsl.tables import BLANK, Table
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from fastfsl.drivers.embedded import Embedded
 
-POLICIES = {"last1": Last1}
+POLICIES = ("last1", "all")
 
 
 @plain_torch()
 def run_hft(
-    data: Data = None,
+    data: Any = None,
     *,
+    backbone: Any = None,
     shots: int | Iterable[int] = (1, 5, 10, 20, 30),
     tasks: int = 100,
     episodes: int = 600,
-    policy: str | Sequence[str] = "last1",
+    policy: str | Sequence[str] | None = None,
     max_epochs: int = 2000,
     chunk: int = 200,
     nodes: int = 10,
@@ -49,144 +48,174 @@ def run_hft(
     way: int = 5,
     query: int = 15,
     seed: int = 0,
+    size: int | None = None,
+    root: PathLike | None = None,
+    split: Sequence[float] | None = None,
+    precision: str = "auto",
+    checkpoint: PathLike | None = None,
     device: str | torch.device | None = None,
     backend: str = "auto",
     progress: bool = True,
     distributed: bool = False,
-) -> "HFTReport":
+) -> Any:
     """Chooses the epochs for each shot on `tasks` val tasks, then scores on the same novel
     episodes: FT (a random head, trained for `max_epochs`), FSLDA, and HFT (FSLDA's head, trained
     for the chosen epochs). What a split's classes are too small for is left out, with a note.
 
+    With a `backbone`, `data` is images, both as for `extract`, and the policy "all" runs beside
+    "last1". Its tasks are kept in `checkpoint`, which the same call resumes from. The outcome is an
+    HFTReport; or an HFTTable, if `data` or `backbone` is {name: ...}.
+
     A task trains in chunks of `chunk` epochs, each scored at `nodes` of them, and may stop from
-    chunk `first_chunk` on. The other arguments are those of `FineTune` and `evaluate`.
+    chunk `first_chunk` on. The other arguments are those of `FineTune`, `extract` and `evaluate`.
     """
     with join(distributed, device) as ranks, Progress(progress and ranks.rank == 0) as shown:
-        schedule, shots = Schedule(max_epochs, chunk, nodes, first_chunk), as_shots(shots)
-        policies = _policies(policy, FineTune(lr=lr, momentum=momentum, weight_decay=weight_decay))
         if backend == "native":
             raise ValueError("Fine-tuning is written in torch, so it needs backend='auto'.")
-        tasks, query = (
+        plan = _Plan(
+            _policies(policy, backbone is not None),
+            Schedule(max_epochs, chunk, nodes, first_chunk),
+            FineTune(lr=lr, momentum=momentum, weight_decay=weight_decay),
+            as_shots(shots),
             checks.whole_number("tasks", tasks, 1),
+            checks.whole_number("episodes", episodes, 1),
+            checks.whole_number("way", way, 2),
             checks.whole_number("query", query, 1),
+            checks.seed_number(seed),
+            backend,
         )
-        episodes = checks.whole_number("episodes", episodes, 1)
-        ranks.agree(schedule=schedule, shots=shots, policies=policies)
-        dataset = as_dataset(data)
-        val = validation(dataset, way, seed)
-        notes = list(val.notes)
+        ranks.agree(plan=plan)
+        runs = {}
+        for name, (own, network) in _named(data, backbone).items():
+            if network is None:
+                runs[name] = _Run(plan, ranks, as_dataset(own), None)
+            else:
+                from fastfsl.drivers.embedded import embedded
+                from fastfsl.vision import load_backbone, load_images
 
-        def draw(source: Dataset, split: str, count: int, query: int) -> dict[int, Task]:
-            possible = _possible(source.split(split), split, shots, query, notes)
+                images = load_images(own, root=root, split=split, seed=seed)
+                model = load_backbone(network, size=size, images=images).ready(
+                    ranks.device, precision
+                )
+                source = embedded(images, model, way, seed, ranks, shown)
+                runs[name] = _Run(plan, ranks, source.features, source)
+        sources = {name: run.source and run.source.fingerprint() for name, run in runs.items()}
+        job = {**vars(plan), "images and backbones": sources}
+        with Checkpoint(checkpoint, ranks, job) as kept:
+            policies = {name: run.policies(name, kept) for name, run in runs.items()}
+            if seconds := sum(runs[n].seconds(p) for n, each in policies.items() for p in each):
+                shown.say(f"Fine-tuning all the layers should take up to {duration(seconds)}.")
+            reports = {name: run.report(policies[name], shown) for name, run in runs.items()}
+        several = isinstance(data, Mapping) or isinstance(backbone, Mapping)
+        return HFTTable.of(reports) if several else reports[""]
+
+
+@dataclass(frozen=True)
+class _Plan:
+    policies: tuple[str, ...]
+    schedule: Schedule
+    optimiser: FineTune
+    shots: tuple[int, ...]
+    tasks: int
+    episodes: int
+    way: int
+    query: int
+    seed: int
+    backend: str
+
+
+class _Run:
+    """One dataset's experiment. Its tasks are drawn at once, so that a mistake shows early."""
+
+    def __init__(
+        self, plan: _Plan, ranks: Ranks, dataset: Dataset, source: "Embedded | None"
+    ) -> None:
+        val = validation(dataset, plan.way, plan.seed)
+        self.plan, self.source, self.notes = (
+            plan,
+            source,
+            [*val.notes, *(source.notes if source else ())],
+        )
+
+        def draw(data: Dataset, split: str, count: int, query: int) -> dict[int, Task]:
             return {
                 shot: Task(
-                    source, ranks, way=way, shot=shot, query=query, episodes=count, seed=seed,
-                    split=split, backend=backend,
+                    data, ranks, way=plan.way, shot=shot, query=query, episodes=count,
+                    seed=plan.seed, split=split, backend=plan.backend,
                 )
-                for shot in possible
+                for shot in _possible(data.split(split), split, plan.shots, query, self.notes)
             }  # fmt: skip
 
         # A policy finds its own val queries: all the rows that remain, of which there must be one.
-        val_tasks = draw(val.dataset, "val", tasks, 1)
-        novel_tasks = draw(dataset, "novel", episodes, query)
-        plain = run_lineup(novel_tasks, {"FSLDA": dict.fromkeys(novel_tasks, FSLDA())}, shown)
+        self.val = draw(val.dataset, "val", plan.tasks, 1)
+        self.novel = draw(dataset, "novel", plan.episodes, plan.query)
+
+    def policies(self, name: str, checkpoint: Checkpoint) -> list[Policy]:
+        made: dict[str, Policy] = {"last1": Last1(self.plan.optimiser)}
+        if self.source:
+            from fastfsl.drivers.all_layers import AllLayers
+
+            made["all"] = AllLayers(self.plan.optimiser, self.source, checkpoint, name)
+        return [made[policy] for policy in self.plan.policies]
+
+    def seconds(self, policy: Policy) -> float:
+        """If HFT takes as many epochs as FT."""
+        epochs = self.plan.schedule.epochs
+        return sum(policy.seconds(task, epochs) for task in self.val.values()) + sum(
+            policy.seconds(task, epochs[-1:]) for task in self.novel.values()
+        )
+
+    def report(self, policies: list[Policy], progress: Progress) -> HFTReport:
+        schedule, novel = self.plan.schedule, self.novel
+        plain = run_lineup(novel, {"FSLDA": dict.fromkeys(novel, FSLDA())}, progress)["FSLDA"]
         adaptations = [
-            _adapt(each, task, schedule, shown) for each in policies for task in val_tasks.values()
+            _adapt(each, task, schedule, progress)
+            for each in policies
+            for task in self.val.values()
         ]
         results: dict[str, dict[int, Result]] = {}
         for each in policies:
             results[f"FT-{each.name}"] = {
-                shot: each.score(task, "random", schedule.max_epochs, shown)
-                for shot, task in novel_tasks.items()
+                shot: each.score(task, "random", schedule.max_epochs, progress)
+                for shot, task in novel.items()
             }
-            results["FSLDA"] = plain["FSLDA"]
+            results["FSLDA"] = plain
             chosen = {a.shot: a.epochs for a in adaptations if a.policy == each.name}
             results[f"HFT-{each.name}"] = {
-                shot: each.score(task, "fslda", chosen[shot], shown)
+                shot: each.score(task, "fslda", chosen[shot], progress)
                 if chosen[shot]
-                else plain["FSLDA"][shot]
-                for shot, task in novel_tasks.items()
+                else plain[shot]
+                for shot, task in novel.items()
                 if shot in chosen
             }
-        return HFTReport(pair(results, "FSLDA"), shots, tuple(notes), adaptations, schedule)
+        return HFTReport(
+            pair(results, "FSLDA"), self.plan.shots, tuple(self.notes), adaptations, schedule
+        )
 
 
-@dataclass(frozen=True, eq=False)
-class Adaptation:
-    """The paper's Algorithm 1, for one policy at one shot."""
+def _named(data: Any, backbone: Any) -> dict[str, tuple[Any, Any]]:
+    """Each name's data and backbone. What is not given by name serves all."""
+    names = [list(each) for each in (data, backbone) if isinstance(each, Mapping)] or [[""]]
+    if not names[0] or set(names[0]) != set(names[-1]):
+        raise ValueError(f"data and backbone need the same names, one at least, but have {names}.")
 
-    policy: str
-    shot: int
-    epochs: int  # the strategy
-    task_epochs: list[int]  # each val task's own
-    hft_curve: NDArray[np.float64]  # the tasks' mean accuracy at each of the schedule's epochs
-    ft_curve: NDArray[np.float64]  # the same, from a random head
+    def own(given: Any, name: str) -> Any:
+        return given[name] if isinstance(given, Mapping) else given
 
-    def to_dict(self) -> dict[str, Any]:
-        return {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in vars(self).items()}
+    return {str(name): (own(data, name), own(backbone, name)) for name in names[0]}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class HFTReport(Comparison):
-    """Its labels are FT-last1, FSLDA and HFT-last1. Differences are from FSLDA."""
-
-    adaptations: list[Adaptation]
-    schedule: Schedule
-
-    @property
-    def strategy(self) -> dict[str, dict[int, int]]:
-        """{policy: {shot: epochs}}"""
-        found: dict[str, dict[int, int]] = {}
-        for adaptation in self.adaptations:
-            found.setdefault(adaptation.policy, {})[adaptation.shot] = adaptation.epochs
-        return found
-
-    def plot(self, path: PathLike | None = None) -> "Figure":
-        """The convergence curves on val, a panel a shot."""
-        panels = []
-        for shot in self.shots:
-            if found := [a for a in self.adaptations if a.shot == shot]:
-                lines = {f"FT-{a.policy}": a.ft_curve.tolist() for a in found}
-                lines |= {f"HFT-{a.policy}": a.hft_curve.tolist() for a in found}
-                chosen = {f"HFT-{a.policy}": a.epochs for a in found}
-                start = found[0].hft_curve[0]
-                panels.append(
-                    plots.Curves(f"{shot}-shot", self.schedule.epochs, lines, start, chosen)
-                )
-        title = f"Fine-tuning: the mean of {self._tasks} val tasks"
-        return plots.save(plots.convergence(panels, title), path)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "strategy": self.strategy,
-            **super().to_dict(),
-            **vars(self.schedule),
-            "tasks": self._tasks,
-            "curve_epochs": self.schedule.epochs,
-            "adaptations": [adaptation.to_dict() for adaptation in self.adaptations],
-        }
-
-    @property
-    def _tasks(self) -> int:
-        return len(self.adaptations[0].task_epochs)
-
-    def __repr__(self) -> str:
-        rows = []
-        for name, epochs in self.strategy.items():
-            own = [a for a in self.adaptations if a.policy == name]
-            gained = {a.shot: sum(count > 0 for count in a.task_epochs) for a in own}
-            for label, cells in ((name, epochs), ("  tasks that gained", gained)):
-                rows.append([label, *(str(cells.get(shot, BLANK)) for shot in self.shots)])
-        header = ["policy", *(f"{shot}-shot" for shot in self.shots)]
-        chosen = Table(f"Epochs chosen on {self._tasks:,} val tasks", header, rows)
-        return f"{chosen.text()}\n\n{self._paper_tables()}"
-
-
-def _policies(names: str | Sequence[str], optimiser: FineTune) -> list[Policy]:
-    names = list(dict.fromkeys([names] if isinstance(names, str) else names))
+def _policies(given: str | Sequence[str] | None, has_backbone: bool) -> tuple[str, ...]:
+    if given is None:
+        return POLICIES if has_backbone else POLICIES[:1]
+    names = tuple(dict.fromkeys([given] if isinstance(given, str) else given))
     if not names or any(name not in POLICIES for name in names):
-        raise ValueError(f"policy must be among {', '.join(POLICIES)}, but is {names}.")
-    return [POLICIES[name](optimiser) for name in names]
+        raise ValueError(f"policy must be among {', '.join(POLICIES)}, but is {list(names)}.")
+    if "all" in names and not has_backbone:
+        raise ValueError(
+            "The policy all trains the backbone, so give images as data, and backbone."
+        )
+    return names
 
 
 def _possible(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.data import Features
+from fastfsl.drivers.adaptive import remaining_rows
 from fastfsl.evaluation import Result
 from fastfsl.evaluation.progress import Progress, Report
 from fastfsl.evaluation.task import Task
@@ -51,12 +52,13 @@ class Last1:
         label = f"{method.describe()}, {task.episodes.shot}-shot"
         return task.result(task.predictor(method), progress.stage(label, len(task.episodes)), 0)
 
+    def seconds(self, task: Task, epochs: Sequence[int]) -> float:
+        return 0.0
+
 
 def _accuracies(features: Features, support: Tensor, heads: Tensor) -> NDArray[np.float64]:
     """Of `heads` [epochs, way, d + 1], on the rest of the classes in `support` [way, shot]."""
-    ways = features.codes[:, None] == features.codes[support[:, 0]]
-    ways[support.flatten()] = False
-    queries, truth = ways.nonzero().T
+    queries, truth = remaining_rows(features, support)
     weight, bias = heads[..., :-1].flatten(0, 1), heads[..., -1].reshape(-1, 1)
     right = truth.new_zeros(len(heads))
     for part in batches(len(queries), 4 * sum(weight.shape), heads.device, _QUERY_BYTES):

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 QUIET_SECONDS = 0.5  # quicker calls show nothing
 LOG_SECONDS = 10.0
 
-Report = Callable[[int], None]
+Report = Callable[[float], None]
 
 
 class Progress:
@@ -36,25 +36,32 @@ class Progress:
         """A function to call with how many of `total` are done."""
         first: list[float] = []  # the pace counts from the first report, as a run may be resumed
 
-        def report(done: int) -> None:
+        def report(done: float) -> None:
             now = time.monotonic()
             first[:] = first or [now, done]
             if not self._enabled or now - self._started < QUIET_SECONDS:
                 return
             spent, since = now - first[0], done - first[1]
-            left = f", {spent * (total - done) / since:.0f} s left" if since > 0 else ""
+            left = f", {duration(spent * (total - done) / since)} left" if since > 0 else ""
             if _can_draw():
                 self._draw(label, done, total, unit + left)
             elif now - self._last_line >= LOG_SECONDS:
                 self._last_line = now
-                print(f"{label}: {done:,} of {total:,} {unit}{left}", file=sys.stderr)
+                print(f"{label}: {int(done):,} of {total:,} {unit}{left}", file=sys.stderr)
 
         return report
 
-    def _draw(self, label: str, done: int, total: int, tail: str) -> None:
+    def say(self, line: str) -> None:
+        """A line that stays, above the bar."""
+        if self._enabled and self._bar is not None:
+            self._bar.console.print(line, markup=False, highlight=False)
+        elif self._enabled:
+            print(line, file=sys.stderr)
+
+    def _draw(self, label: str, done: float, total: int, tail: str) -> None:
         if self._bar is None:
             self._bar = _new_bar()
-            self._bar.add_task(label, total=total, completed=done, tail=tail)
+            self._bar.add_task(label, total=total, completed=int(done), tail=tail)
             self._bar.start()
         (task,) = self._bar.task_ids
         self._bar.update(task, description=label, total=total, completed=done, tail=tail)
@@ -68,6 +75,12 @@ def show_progress(label: str, total: int, enabled: bool) -> Iterator[Report]:
     """For a call of one stage. Yields a function to call with the number of episodes done."""
     with Progress(enabled) as progress:
         yield progress.stage(label, total)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
 def _can_draw() -> bool:

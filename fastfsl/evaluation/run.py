@@ -29,7 +29,7 @@ def evaluate(
 ) -> Result:
     """Scores `method` on episodes of `way` classes, each with `shot` support and `query` queries.
 
-    `data` is a Dataset, one split's Features, a path to `load`, or None for a synthetic dataset.
+    `data` is a Dataset, one split's Features, a path to `load`, or None for the bundled glyphs.
     `episodes` is a count, or Episodes, whose own shape then replaces way, shot and query.
     `seed` fixes the episodes and the method's random draws. `backend` is "auto", "native" or
     "torch"; `device` is torch's name for one, or None for the best there is.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fastfsl.data import Dataset, Episodes
-from fastfsl.data.synthetic import NOTE, Synthetic
+from fastfsl.data.bundled import NOTE, Bundled
 from fastfsl.evaluation.predictor import Predictor
 from fastfsl.evaluation.progress import show_progress
 from fastfsl.evaluation.ranks import Ranks
@@ -90,21 +90,34 @@ class Task:
     def result(self, predictor: Predictor, report: Callable[[int], None], spent: float) -> Result:
         """Scores all the episodes. `spent` is the seconds that `predictor` took to make."""
         started, method = time.perf_counter() - spent, predictor.method
-        predictions, per_episode = self.score(predictor, slice(0, len(self.episodes)), report)
-        notes = [NOTE] if isinstance(self.dataset, Synthetic) else []
+        scored = self.score(predictor, slice(0, len(self.episodes)), report)
+        seconds = time.perf_counter() - started
+        return self.record(
+            method, *scored, predictor.backend, seconds, method.notes(predictor.state)
+        )
+
+    def record(
+        self,
+        method: Method,
+        predictions: Tensor,
+        per_episode: Tensor,
+        backend: str,
+        seconds: float,
+        notes: list[str],
+    ) -> Result:
         return Result(
             method=method,
             episodes=self.episodes,
             predictions=predictions,
             per_episode=per_episode,
-            backend=predictor.backend,
+            backend=backend,
             device=self.ranks.device,
-            seconds=self._set_up_seconds + time.perf_counter() - started,
+            seconds=self._set_up_seconds + seconds,
             seed=self.seed,
             query=self._query,
             data=self.dataset.name,
             split=self.split,
-            notes=(*notes, *method.notes(predictor.state)),
+            notes=(*[NOTE] * isinstance(self.dataset, Bundled), *notes),
         )
 
 

@@ -59,7 +59,7 @@ class FineTune(Method):
         for part in batches(count, size, bank.device, cache):
             first = support.first_episode + part.start
             some = replace(support, index=support.index[part], first_episode=first)
-            trained = finetune.descend(some.x, some.y, self._start(some), sgd, epochs)
+            trained = finetune.descend(some.x, some.y, self.start(some), sgd, epochs)
             heads = torch.stack(list(trained), 1)
             if not heads[:, -1].isfinite().all():
                 raise ValueError(
@@ -67,7 +67,8 @@ class FineTune(Method):
                 )
             yield heads
 
-    def _start(self, support: Support) -> Tensor:
+    def start(self, support: Support) -> Tensor:
+        """The heads before training, [E, way, d + 1]."""
         bank, first = support.bank, support.first_episode
         if self.init == "random":
             numbers = torch.arange(first, first + len(support.index), device=bank.device)

@@ -1,0 +1,30 @@
+"""Keeps glibc from returning a network's feature maps to the system after every step.
+
+Faulting them in again can take a CPU as long as the arithmetic does.
+"""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from malloc.h
+_KEEP = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}
+# mallopt cannot be read or undone. These are the values that glibc's own tuning rises to.
+_USUAL = {_MMAP_MAX: 65536, _MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 64 << 20}
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    for setting in _KEEP.items():
+        libc.mallopt(*setting)
+    try:
+        yield
+    finally:
+        for setting in _USUAL.items():
+            libc.mallopt(*setting)
+        libc.malloc_trim(0)
