@@ -102,6 +102,10 @@ class FolderKind:
                 f"{path} exists, and is neither empty nor just a {self.name} that fastfsl wrote. "
                 "Choose another path."
             )
+        if path.resolve() == Path.cwd() or os.path.ismount(path.resolve()):
+            raise ValueError(
+                f"{path} is in use, so it cannot be replaced. Name a folder within it."
+            )
         return path
 
     @contextmanager
@@ -132,7 +136,7 @@ def check_same_job(path: Path, stored: dict[str, Any], job: dict[str, Any]) -> N
         if stored.get(name) != value:
             raise ValueError(
                 f"{path} is the checkpoint of another run: its {name} was {stored.get(name)}, "
-                f"not {value}. Repeat that run's data and settings, or choose another path."
+                f"not {value}. Repeat that run's data and settings, or remove it to start again."
             )
 
 

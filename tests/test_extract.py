@@ -167,6 +167,13 @@ def test_output_is_whole_or_absent_and_replaces_only_its_own_kind(folder, tmp_pa
             extract(folder / "val", network, taken)
 
 
+def test_the_working_directory_is_never_replaced(folder, tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    with pytest.raises(ValueError, match="Name a folder within it"):
+        extract(folder, "conv4", ".")
+
+
 def test_the_features_are_never_all_in_memory(tmp_path, monkeypatch):
     images, sizes = Images(np.zeros((2000, 32, 32, 3), np.uint8), [0] * 2000), []
     network = torch.nn.Flatten()

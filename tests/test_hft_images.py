@@ -4,6 +4,7 @@ import copy
 import json
 from dataclasses import replace
 
+import launching
 import numpy as np
 import pictures
 import pytest
@@ -139,6 +140,19 @@ def test_the_command_takes_images_and_named_backbones(tmp_path):
         "B": ["last1", "all"],
     }
     assert "B HFT-all &" in (tmp_path / "table.tex").read_text()
+
+
+def test_ranks_share_the_tasks_and_get_one_processs_report():
+    program = """
+        import pictures
+        from fastfsl import run_hft
+        from test_hft_images import QUICK, backbone, figures
+        def run(**more):
+            return figures(run_hft(pictures.dataset(), backbone=backbone(), **QUICK, **more))
+        print(run() == run(distributed=True))
+    """
+    for status, out, err in launching.ranks(2, program):
+        assert (status, out) == (0, "True\n"), err
 
 
 def test_all_needs_a_backbone():

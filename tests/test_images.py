@@ -9,11 +9,11 @@ import pickle
 import numpy as np
 import pictures
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from torchvision.datasets import CIFAR100
 
 from fastfsl import load_images
-from fastfsl.vision import Images
+from fastfsl.vision import ImageDataset, Images
 from fastfsl.vision.layouts import cifar
 
 SPLITS = pictures.splits(rows=3)
@@ -134,8 +134,31 @@ def test_one_folder_is_divided_by_class_and_seed(tmp_path):
 
 def test_a_few_classes_are_all_novel_even_one_called_train(tmp_path):
     pictures.save(tmp_path, SPLITS["val"][0][:3], ["bus", "train", "007"])
+    pictures.save(tmp_path / "train", SPLITS["val"][0][:1], ["steam"])
     found = load_images(tmp_path)
-    assert (found.novel.y.tolist(), found.base) == (["007", "bus", "train"], None)
+    assert (found.novel.y.tolist(), found.base) == (["007", "bus", "train", "train"], None)
+
+
+def test_images_in_memory_are_divided_and_checked_too(tmp_path):
+    images = Images(*pictures.tinted(np.arange(4) / 4, 1))
+    assert len(load_images(images, split=(3, 0, 1)).base) == 3
+    with pytest.raises(ValueError, match="share 4 of their classes"):
+        ImageDataset(images, images)
+    with pytest.raises(ValueError, match=r"share 1 of their files, such as 'b\.png'"):
+        ImageDataset(Images(["a.png", "b.png"], [0, 1]), Images(["b.png"], [0]))
+
+
+def test_classes_that_no_list_has_are_named(tmp_path):
+    (written(tmp_path, lists) / "splits/bertinetto/val.txt").unlink()
+    assert "hue007" in load_images(tmp_path).notes[0]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_exif_orientation(orientation):
+    (exif := Image.Exif())[0x0112] = orientation
+    file = encoded(Image.fromarray(SPLITS["val"][0][0][:9]), exif=exif)
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
+    np.testing.assert_array_equal(Images([file], [0]).read(0), expected)
 
 
 def test_splits_never_share_a_class(tmp_path):

@@ -2,12 +2,13 @@ import json
 from dataclasses import replace
 
 import launching
+import numpy as np
 import pictures
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from fastfsl import evaluate, extract, load_backbone, pretrain
+from fastfsl import evaluate, extract, load, load_backbone, load_images, pretrain
 from fastfsl.vision import Images, pretraining, training
 from fastfsl.vision.sampling import Episodic
 
@@ -86,7 +87,7 @@ def test_the_best_epoch_on_val_is_kept_with_its_settings(out, monkeypatch):
 def test_a_few_steps_train_every_layer_of_each_architecture(recipe, backbone, size, out):
     images = pictures.dataset(rows=15 if recipe == "r2d2" else 2)
     images = replace(images, base=images.base.take(slice(len(images.base) // 4)))
-    epochs = (2, 0) if recipe == "meta-baseline" else 1
+    epochs = (1, 0) if recipe in ("meta-baseline", "s2m2") else 1
     pretrain(
         images,
         recipe,
@@ -133,6 +134,19 @@ def test_the_novel_split_is_never_read_and_val_can_be_held_out(out):
     done = pretrain(images, "rfs", "conv4", out=out, epochs=1, **QUICK)
     assert done.settings["base"].startswith("60 images")
     assert "5 of the base classes were held out" in str(done)
+
+
+def test_trained_classes_never_become_novel_by_another_seed_or_one_more_class(tmp_path, out):
+    folder, (pixels, labels) = tmp_path / "photos", pictures.tinted(np.arange(31) / 31, 2)
+    pictures.save(folder, pixels[2:], labels[2:])
+    first = load_images(folder)
+    pretrain(folder, "rfs", "conv4", out=out, epochs=1, **QUICK)
+    pictures.save(folder, pixels[:2], labels[:2])
+    data = load(extract(folder, out, tmp_path / "features", seed=1, size=20))
+    assert set(data.base.classes) == set(first.base.classes)
+    assert set(data.novel.classes) == {*first.novel.classes, labels[0]}
+    everything = extract(folder, out, tmp_path / "features", split=(0, 0, 1))
+    assert "trained on classes named as 19 of those" in str(everything)
 
 
 def test_under_torchrun_the_ranks_train_one_network(tmp_path, out):

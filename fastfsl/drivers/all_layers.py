@@ -112,9 +112,9 @@ class AllLayers:
             report(len(found) + share)
 
         while len(found) < total:
-            number = len(found) + ranks.rank
-            own = [work(number, tick)] if number < total else []
-            found.extend(row for rows in ranks.exchange(own) for row in rows)
+            # A spare rank repeats the last task, since waiting that long would count as lost.
+            own = work(min(len(found) + ranks.rank, total - 1), tick)
+            found.extend(ranks.exchange(own)[: total - len(found)])
             self.checkpoint.put(name, np.concatenate(found))
         return np.stack(found)
 

@@ -23,11 +23,9 @@ class Embedded:
 def embedded(
     given: ImageDataset, backbone: Backbone, way: int, seed: int, ranks: Ranks, progress: Progress
 ) -> Embedded:
-    dataset, held = given.with_val(way, seed)
-    if dataset.novel is None or dataset.val is None:
-        raise ValueError("The images have no novel or test split, which episodes are drawn from.")
+    dataset, held = given.after_training(backbone.classes).with_novel().with_val(way, seed)
     dataset.check("val", "novel")
-    images = {"val": dataset.val, "novel": dataset.novel}
+    images = {split: each for split, each in dataset.splits().items() if split != "base"}
     features = {
         split: embed(each, backbone, ranks, progress.stage(split, len(each), "images"))
         for split, each in images.items()

@@ -83,6 +83,7 @@ class Backbone(nn.Module):
             notes,
         )
         self.precision = "float32"
+        self.classes: dict[str, list[str]] = {}  # the base and val ones of its pretraining
         mean, std = (torch.tensor(v).view(3, 1, 1) for v in (preprocessing.mean, preprocessing.std))
         self.register_buffer("shift", -mean / std, persistent=False)
         self.register_buffer("scale", 1 / (255 * std), persistent=False)

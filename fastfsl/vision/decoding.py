@@ -4,13 +4,16 @@ import io
 import os
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 # The last few are images that Pillow reads only with a plug-in: an error beats leaving them out.
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".tga", ".avif", ".heic", ".heif", ".jxl"),
 )
+_TURNS = dict(
+    zip(range(2, 9), map(Image.Transpose, (0, 3, 1, 5, 4, 6, 2)), strict=True)
+)  # by EXIF orientation
 _ENDINGS = {b"\x89PNG": b"IEND\xaeB`\x82", b"\xff\xd8\xff": b"\xff\xd9"}
 
 
@@ -21,13 +24,18 @@ def decode(source: str | bytes, name: str) -> Image.Image:
             if image.format == "EPS":
                 raise ValueError("it is PostScript, which would be run as a program")
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _rgb(image)
+            # ImageOps.exif_transpose also writes the tags back, and fails on any odd one.
+            turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+            return _rgb(image if turn is None else image.transpose(turn))
     except FileNotFoundError:
         raise ValueError(f"The image {name} is missing.") from None
+    except UnidentifiedImageError:
+        raise ValueError(
+            f"The image {name} is broken, or in a format that Pillow does not read. Convert it to "
+            "JPEG or PNG, or remove it."
+        ) from None
     except Exception as error:  # Pillow's readers raise many kinds
-        unknown = isinstance(error, UnidentifiedImageError)
-        cause = "it is in no format that Pillow reads" if unknown else str(error).rstrip(".")
+        cause = str(error).rstrip(".")
         raise ValueError(f"The image {name} is broken: {cause}. Repair or remove it.") from None
 
 

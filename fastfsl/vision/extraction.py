@@ -88,10 +88,9 @@ def extract(
     """
     started, path, place = time.perf_counter(), _FOLDER.check(out), find_device(device)
     dataset = load_images(images, root=root, split=split, seed=seed)
-    if dataset.novel is None:
-        raise ValueError("The images have no novel or test split, which episodes are drawn from.")
     dataset.check()
     model = load_backbone(backbone, size=size, images=dataset).ready(place, precision)
+    dataset = dataset.after_training(model.classes).with_novel()
     width, counts = model.width(), {}
     with _FOLDER.writing(path) as draft, Progress(progress) as shown, reusing_memory():
         for name, part in dataset.splits().items():

@@ -1,5 +1,6 @@
 """Decodes and resizes many images, in worker processes."""
 
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -16,6 +17,8 @@ from fastfsl.ops import checks
 from fastfsl.vision.backbone import Preprocessing
 from fastfsl.vision.images import Images
 
+# A worker that is not forked imports torch anew, and runs an unguarded script again.
+_FORKS = sys.platform == "linux"
 _MOST_WORKERS = 16
 _FILES_A_WORKER = 256  # fewer do not repay starting it
 
@@ -42,7 +45,7 @@ def pixel_batches(
 ) -> Iterator[Tensor]:
     """uint8 [n, h, w, 3], in order. With `workers` None, their number suits the job."""
     if workers is None:
-        most = min(torch.get_num_threads(), _MOST_WORKERS) * images.are_files
+        most = min(torch.get_num_threads(), _MOST_WORKERS) * (images.are_files and _FORKS)
         workers = min(most, len(images) // _FILES_A_WORKER)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This DataLoader will create")
@@ -50,6 +53,7 @@ def pixel_batches(
             _Batches(images, how, size),
             batch_size=None,
             num_workers=checks.whole_number("workers", workers, 0, 256),
+            multiprocessing_context="fork" if workers and _FORKS else None,
             generator=torch.Generator(),  # or it would draw from the caller's
         )
         batches = iter(loader)

@@ -153,7 +153,11 @@ def pretrain(
         seconds = time.perf_counter() - started
         done = Pretraining(path, settings, state.history, (*dataset.notes, *notes), seconds)
         if ranks.rank == 0:
-            BACKBONE_FILE.save(path, state.best, done.to_dict())
+            classes = {
+                "base": base.classes.astype(str).tolist(),
+                "val": val.classes.astype(str).tolist(),
+            }
+            BACKBONE_FILE.save(path, state.best, {**done.to_dict(), "classes": classes})
             checkpoint.unlink()
         return done
 

@@ -1,5 +1,6 @@
 """load_backbone: from a name, a file or a module to a Backbone."""
 
+import copy
 import difflib
 import os
 import re
@@ -60,7 +61,9 @@ def load_backbone(
         )
     if size is None:
         return found
-    return Backbone(found.network, replace(found.preprocessing, size=size), found.name, found.notes)
+    resized = copy.copy(found)
+    resized.preprocessing = replace(found.preprocessing, size=size)
+    return resized
 
 
 def natural_size(images: ImageDataset | None) -> int:
@@ -96,21 +99,24 @@ def _from_file(path: Path, size: int | None, images: ImageDataset | None) -> Bac
         state, facts = BACKBONE_FILE.read(path)
         try:
             architecture, own = facts["architecture"], Preprocessing(**facts["preprocessing"])
+            classes = dict(facts["classes"])
         except (KeyError, TypeError) as error:
             raise ValueError(f"The settings in {path} are damaged: {error}.") from None
     else:
-        state, architecture = _s2m2_state(path), "wrn28-10"
+        state, architecture, classes = _s2m2_state(path), "wrn28-10", {}
         own = s2m2.recipe(natural_size(images) if size is None else size).preprocessing
     network = networks.build(architecture, own.size)
     for name, wanted in network.state_dict().items():
         # Checkpoints from before torch 0.4.1 do not count their batches.
-        found = state.setdefault(name, wanted) if "num_batches" in name else state.get(name)
-        if not isinstance(found, Tensor) or found.shape != wanted.shape:
+        tensor = state.setdefault(name, wanted) if "num_batches" in name else state.get(name)
+        if not isinstance(tensor, Tensor) or tensor.shape != wanted.shape:
             raise ValueError(f"{path} is no {architecture}: it lacks {name} {list(wanted.shape)}.")
     if extra := sorted(state.keys() - network.state_dict().keys()):
         raise ValueError(f"{path} is no {architecture}: it also has {extra[0]}.")
     network.load_state_dict(state)
-    return Backbone(network.eval(), own, str(path))
+    found = Backbone(network.eval(), own, str(path))
+    found.classes = classes
+    return found
 
 
 def _s2m2_state(path: Path) -> dict[str, Tensor]:

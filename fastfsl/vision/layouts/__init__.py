@@ -1,6 +1,5 @@
 """load_images: finds which layout a folder has, and divides its classes if it does not."""
 
-import itertools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from fastfsl.data.loading import MissingDataError
 from fastfsl.files import PathLike
 from fastfsl.ops import checks
-from fastfsl.vision.images import ImageDataset, Images
+from fastfsl.vision.images import DEALT, ImageDataset, Images
 from fastfsl.vision.layouts import archives, cifar, folders, listings
 from fastfsl.vision.layouts.folder import Folder, Splits
 
@@ -40,28 +39,34 @@ def load_images(
     `root` is where the images that CSV or JSON files list now are, or where CIFAR-100 is kept.
     Classes that come undivided go to base, val and novel in the proportions `split`, by `seed`.
     """
-    if isinstance(source, Images):
-        source = ImageDataset(source)
-    if isinstance(source, ImageDataset):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        raise ValueError(f"images must be a path or an ImageDataset, not {type(source).__name__}.")
-    path, notes = Path(source).expanduser(), []
-    place = None if root is None else Path(root).expanduser()
-    if str(source) == cifar.NAME and not path.exists():
-        found: Splits | Images = cifar.download(place)
-    elif not path.is_dir():
-        raise MissingDataError(f"There is no folder {path}. Give a folder of images, or cifar-fs.")
+    if isinstance(source, Images | ImageDataset) and split is None:
+        return source if isinstance(source, ImageDataset) else ImageDataset(source)
+    found: Splits | Images
+    notes: list[str]
+    if isinstance(source, Images | ImageDataset):
+        found, name, notes = source if isinstance(source, Images) else source.splits(), None, []
+    elif isinstance(source, str | os.PathLike):
+        (found, notes), name = _read(source, Path(root).expanduser() if root else None), str(source)
     else:
-        folder = Folder(path, place)
-        found = next(filter(None, (read(folder) for read in _READERS)), None) or folders.one(folder)
-        notes = folder.notes()
+        raise ValueError(f"images must be a path or an ImageDataset, not {type(source).__name__}.")
     if isinstance(found, Images):
-        found = _divide(found, split, checks.seed_number(seed), notes)
-    elif split is not None:
-        raise ValueError(f"{path} has its own splits, so split={split} cannot apply. Drop it.")
-    _check_apart(found)
-    return ImageDataset(**found, name=str(source), notes=tuple(notes))
+        splits = _divide(found, split, checks.seed_number(seed), notes)
+        dealt = found if any(note.startswith(DEALT) for note in notes) else None
+        return ImageDataset(**splits, name=name, notes=tuple(notes), undivided=dealt)
+    if split is not None:
+        raise ValueError(f"{name or 'The dataset'} has its own splits, so drop split={split}.")
+    return ImageDataset(**found, name=name, notes=tuple(notes), undivided=None)
+
+
+def _read(source: PathLike, root: Path | None) -> tuple[Splits | Images, list[str]]:
+    path = Path(source).expanduser()
+    if str(source) == cifar.NAME and not path.exists():
+        return cifar.download(root), []
+    if not path.is_dir():
+        raise MissingDataError(f"There is no folder {path}. Give a folder of images, or cifar-fs.")
+    folder = Folder(path, root)
+    found = next(filter(None, (read(folder) for read in _READERS)), None) or folders.one(folder)
+    return found, folder.notes()
 
 
 def _divide(images: Images, shares: Sequence[float] | None, seed: int, notes: list[str]) -> Splits:
@@ -79,7 +84,7 @@ def _divide(images: Images, shares: Sequence[float] | None, seed: int, notes: li
         parts = np.split(shuffled, np.cumsum(counts)[:2])
         chosen = dict(zip(("base", "val", "novel"), parts, strict=True))
         if len(classes) not in counts:
-            notes.append(f"the classes were divided at random, with seed {seed}")
+            notes.append(f"{DEALT}, with seed {seed}")
     return {s: images.take(np.isin(images.y, own)) for s, own in chosen.items() if len(own)}
 
 
@@ -94,15 +99,3 @@ def _counts(total: int, shares: Sequence[float] | None) -> list[int]:
     if any(share and not count for share, count in zip(shares, counts, strict=True)):
         raise ValueError(f"{total} classes are too few for split={shares}. Change it.")
     return counts
-
-
-def _check_apart(splits: Splits) -> None:
-    for (one, first), (other, second) in itertools.combinations(splits.items(), 2):
-        # Numbered labels often start again in each split.
-        if first.y.dtype.kind == second.y.dtype.kind == "U":
-            shared = np.intersect1d(first.y, second.y).tolist()
-            if shared:
-                raise ValueError(
-                    f"The {one} and {other} splits share {len(shared)} of their classes, such as "
-                    f"{shared[0]!r}, which would leak. Keep each class in one split, or rename it."
-                )

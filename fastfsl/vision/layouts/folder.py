@@ -26,6 +26,10 @@ def entries(folder: Path) -> list[os.DirEntry[str]]:
     return sorted(kept, key=lambda entry: entry.name)
 
 
+def is_image(entry: os.DirEntry[str]) -> bool:
+    return not entry.is_dir() and entry.name.lower().endswith(SUFFIXES)
+
+
 def by_split_name(folder: Path, pattern: str) -> dict[str, Path]:
     """The entries whose names match `pattern`, where SPLIT stands for any name of a split."""
     found: dict[str, Path] = {}
@@ -96,7 +100,7 @@ class Folder:
             return []
         files = []
         for entry in entries(folder):
-            if not entry.is_dir() and entry.name.lower().endswith(SUFFIXES):
+            if is_image(entry):
                 files.append(entry.path)
             elif entry.is_dir() and recursive:
                 files += self._files(Path(entry.path), True, above | {folder.resolve()})

@@ -3,7 +3,14 @@
 from pathlib import Path
 
 from fastfsl.vision.images import Images
-from fastfsl.vision.layouts.folder import Folder, Splits, by_split_name, entries, read_text
+from fastfsl.vision.layouts.folder import (
+    Folder,
+    Splits,
+    by_split_name,
+    entries,
+    is_image,
+    read_text,
+)
 
 
 def one(folder: Folder) -> Images:
@@ -16,7 +23,7 @@ def by_split(folder: Folder) -> Splits | Images:
     therefore pooled."""
     found = by_split_name(folder.path, "SPLIT")
     # A class may be called "train", but it holds images where a split holds folders.
-    found = {s: p for s, p in found.items() if p.is_dir() and any(e.is_dir() for e in entries(p))}
+    found = {s: path for s, path in found.items() if path.is_dir() and _holds_classes(path)}
     if not found:
         return {}
     folder.ignored += [str(p) for p in folder.subfolders(folder.path) if p not in found.values()]
@@ -39,8 +46,16 @@ def by_lists(folder: Folder) -> Splits:
     for split, path in next(filter(None, lists), {}).items():
         names = {line.strip() for line in read_text(path).splitlines()} - {""}
         found[split] = folder.images([(name, data / name) for name in sorted(names)])
+    if found:
+        listed = {name for each in found.values() for name in each.classes}
+        folder.ignored += [str(path) for path in folder.subfolders(data) if path.name not in listed]
     return found
 
 
 def _classes(folder: Folder, parent: Path) -> list[tuple[str, Path]]:
     return [(path.name, path) for path in folder.subfolders(parent)]
+
+
+def _holds_classes(path: Path) -> bool:
+    inside = entries(path)
+    return any(e.is_dir() for e in inside) and not any(map(is_image, inside))

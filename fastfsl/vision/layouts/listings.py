@@ -11,6 +11,7 @@ from fastfsl.vision.images import Images
 from fastfsl.vision.layouts.folder import Folder, Splits, by_split_name, read_text
 
 _COLUMNS = (("filename", "label"), ("image_name", "class_name"))  # Ravi's, and easyfsl's
+_OR_FOLDERS = "If class folders lie beside it, move it away to read those."
 
 
 def csv_files(folder: Folder) -> Splits:
@@ -55,7 +56,7 @@ def _rows(path: Path) -> list[tuple[str, str]]:
                     places = [header.index(column) for column in columns]
                     return _cells(path, lines, start + 1, delimiter, places)
     wanted = ", or ".join(" and ".join(columns) for columns in _COLUMNS)
-    raise ValueError(f"{path} has no header with the columns {wanted}.")
+    raise ValueError(f"{path} has no header with the columns {wanted}. {_OR_FOLDERS}")
 
 
 def _cells(
@@ -79,7 +80,9 @@ def _cells(
 def _parallel(path: Path, content: Any, places: str, labels: str) -> list[list[Any]]:
     lists: list[Any] = [isinstance(content, dict) and content.get(key) for key in (places, labels)]
     if not all(isinstance(each, list) for each in lists) or len(lists[0]) != len(lists[1]):
-        raise ValueError(f"{path} needs the lists {places} and {labels}, of one length.")
+        raise ValueError(
+            f"{path} needs the lists {places} and {labels}, of one length. {_OR_FOLDERS}"
+        )
     if not all(
         isinstance(a, str) and isinstance(b, str | int) for a, b in zip(*lists, strict=True)
     ):
