@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import emulator
@@ -10,6 +11,11 @@ import fastfsl
 from fastfsl.ops import native
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+
+if not all(map(find_spec, ("timm", "torchvision"))):  # as on a GPU machine with no network
+    collect_ignore = [
+        f"test_{n}.py" for n in ("extract", "hft_images", "images", "pretrain", "recipes")
+    ]
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,9 @@ class _RefusedError(Exception):
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        module = module.replace("numpy.core.", "numpy._core.")  # NumPy 1's spelling
         if (module, name) == ("numpy", "dtype"):
             return _plain_dtype
-        if f"{module}.{name}" not in _ALLOWED:
+        if f"{module}.{name}".replace("numpy.core.", "numpy._core.") not in _ALLOWED:  # NumPy 1
             raise _RefusedError(f"{module}.{name}")
         return super().find_class(module, name)
 

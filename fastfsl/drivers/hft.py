@@ -57,7 +57,7 @@ def run_hft(
     backend: str = "auto",
     progress: bool = True,
     distributed: bool = False,
-) -> Any:
+) -> HFTReport | HFTTable:
     """Chooses the epochs for each shot on `tasks` val tasks, then scores on the same novel
     episodes: FT (a random head, trained for `max_epochs`), FSLDA, and HFT (FSLDA's head, trained
     for the chosen epochs). What a split's classes are too small for is left out, with a note.

@@ -20,6 +20,7 @@ from fastfsl.vision.images import Images
 # A worker that is not forked imports torch anew, and runs an unguarded script again.
 _FORKS = sys.platform == "linux"
 _MOST_WORKERS = 16
+_TINY = 64  # pixels a side
 _FILES_A_WORKER = 256  # fewer do not repay starting it
 
 
@@ -44,9 +45,7 @@ def pixel_batches(
     images: Images, how: Preprocessing, size: int, workers: int | None
 ) -> Iterator[Tensor]:
     """uint8 [n, h, w, 3], in order. With `workers` None, their number suits the job."""
-    if workers is None:
-        most = min(torch.get_num_threads(), _MOST_WORKERS) * (images.are_files and _FORKS)
-        workers = min(most, len(images) // _FILES_A_WORKER)
+    workers = _suitable_workers(images) if workers is None else workers
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "This DataLoader will create")
         loader = DataLoader(
@@ -61,6 +60,14 @@ def pixel_batches(
         if isinstance(batch, str):
             raise ValueError(batch)
         yield batch
+
+
+def _suitable_workers(images: Images) -> int:
+    if not (images.are_files and _FORKS):
+        return 0
+    # Tiny images cost less to decode than a worker costs the network's threads.
+    cores = torch.get_num_threads() // (4 if max(images.read(0).size) <= _TINY else 1)
+    return min(cores, _MOST_WORKERS, len(images) // _FILES_A_WORKER)
 
 
 def decoded(

@@ -1,6 +1,7 @@
 """Layouts with a CSV or JSON file for each split, which lists its images or their folders."""
 
 import csv
+import io
 import json
 import os
 from collections.abc import Callable
@@ -47,10 +48,10 @@ def json_files(folder: Folder) -> Splits:
 
 def _rows(path: Path) -> list[tuple[str, str]]:
     """Each image's name and class, from the lines after the header."""
-    lines = read_text(path).split("\n")
+    lines = io.StringIO(read_text(path)).readlines()
     for start, line in enumerate(lines[:20]):
         for delimiter in ",;\t":
-            header = [cell.strip(' "').lower() for cell in line.split(delimiter)]
+            header = [cell.strip(' "\n').lower() for cell in line.split(delimiter)]
             for columns in _COLUMNS:
                 if set(columns) <= set(header):
                     places = [header.index(column) for column in columns]
