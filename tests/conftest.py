@@ -6,6 +6,7 @@ import emulator
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 
 import fastfsl
 from fastfsl.ops import native
@@ -78,6 +79,13 @@ def set_threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+@pytest.fixture
+def one_thread():
+    """For tiny networks, whose threads would mostly wait for each other on a busy machine."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(params=["cifar-fs-resnet18", "cifar-fs-conv4", "caltech101-dinov2"])

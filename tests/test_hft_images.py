@@ -18,6 +18,7 @@ from fastfsl.drivers import all_layers
 from fastfsl.drivers.all_layers import AllLayers
 from fastfsl.vision import Backbone, Images, Preprocessing
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 SIZES = {"shots": 3, "tasks": 3, "episodes": 4, "max_epochs": 12, "chunk": 4, "nodes": 2, "way": 3}
 QUICK = {**SIZES, "lr": 0.05, "precision": "float32", "device": "cpu"}
 

@@ -12,6 +12,7 @@ from fastfsl import evaluate, extract, load, load_backbone, load_images, pretrai
 from fastfsl.vision import Images, pretraining, training
 from fastfsl.vision.sampling import Episodic
 
+pytestmark = pytest.mark.usefixtures("one_thread")
 QUICK = {"size": 16, "val_episodes": 100, "progress": False, "device": "cpu"}
 
 
