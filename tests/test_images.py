@@ -148,6 +148,13 @@ def test_images_in_memory_are_divided_and_checked_too(tmp_path):
         ImageDataset(Images(["a.png", "b.png"], [0, 1]), Images(["b.png"], [0]))
 
 
+def test_a_loose_image_does_not_make_a_split_a_class(tmp_path):
+    Image.new("RGB", (4, 4)).save(written(tmp_path, folders) / "Meta-train/preview.png")
+    found = load_images(tmp_path)
+    assert found.base.y.tolist() == list(SPLITS["base"][1])
+    assert found.notes[0].endswith("preview.png")
+
+
 def test_classes_that_no_list_has_are_named(tmp_path):
     (written(tmp_path, lists) / "splits/bertinetto/val.txt").unlink()
     assert "hue007" in load_images(tmp_path).notes[0]

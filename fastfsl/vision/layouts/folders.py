@@ -58,4 +58,4 @@ def _classes(folder: Folder, parent: Path) -> list[tuple[str, Path]]:
 
 def _holds_classes(path: Path) -> bool:
     inside = entries(path)
-    return any(e.is_dir() for e in inside) and not any(map(is_image, inside))
+    return sum(entry.is_dir() for entry in inside) > sum(map(is_image, inside))
