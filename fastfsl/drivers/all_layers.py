@@ -140,10 +140,8 @@ class AllLayers:
             [head, *model.parameters()], sgd.lr, sgd.momentum, weight_decay=sgd.weight_decay
         )
         pixels = as_input(self._decoded(task.split, how.uncropped())[rows.numpy()], device)
-        asked, most = (
-            self._decoded(task.split, how)[queries.numpy()],
-            max(1, _PIXELS_AT_ONCE // how.size**2),
-        )
+        asked = self._decoded(task.split, how)[queries.numpy()]
+        most = max(1, _PIXELS_AT_ONCE // how.size**2)
 
         def scores(x: Tensor) -> Tensor:
             return torch.addmm(head[:, -1], x, head[:, :-1].T)
