@@ -8,12 +8,11 @@ from torch import Tensor
 from fastfsl.data import Episodes, Features
 from fastfsl.methods import Method, Support
 from fastfsl.methods.protocol import FusedMethod
+from fastfsl.methods.transforming import transformed
 from fastfsl.ops import checks, native
 from fastfsl.ops.philox import Purpose, Stream, philox
 from fastfsl.ops.readout import Outputs, Rows
-from fastfsl.ops.runtime import repeatable_map
 
-_TRANSFORM_ROWS = 512
 WORK_PER_THREAD = 1e10  # multiplications in a chunk: a fraction of a second
 _GPU_AS_THREADS = 64  # some 3,500 PSDC episodes a chunk: a dozen for each block
 _UNFUSED_BYTES = 32 << 20
@@ -40,7 +39,7 @@ class Predictor:
         self.backend = f"native-{self._target.name}" if self._target else f"torch-{device.type}"
         try:
             self.state = method.prepare(None if base is None else base.to(device))
-            self._bank = self._transformed(features.to(device).x)
+            self._bank = transformed(method, self.state, features.to(device).x)
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(
                 f"{device} has no memory for the features. Free some, or use device='cpu'."
@@ -111,26 +110,3 @@ class Predictor:
             episode = part.start + checks.first_position(scores.isnan())[0]
             raise ValueError(f"{self.method.name} gave a score of NaN in episode {episode}.")
         return predictions.scatter_(1, order, scores.argmax(2).short())
-
-    def _transformed(self, x: Tensor) -> Tensor:
-        method = self.method
-        if type(method).transform is Method.transform:
-            return x
-        # Blocks are copied, so that a transform that works in place cannot change the features.
-        blocks = torch.split(x, _TRANSFORM_ROWS if x.is_cpu else 1 << 16)
-        made = repeatable_map(
-            lambda rows: method.transform(self.state, rows.clone()), blocks, x.device
-        )
-        bank, first = None, 0
-        for rows, block in zip(blocks, made, strict=True):
-            if block.dim() != 2 or len(block) != len(rows):
-                raise ValueError(
-                    f"{method.name}'s transform must map row to row, but turned "
-                    f"{list(rows.shape)} into {list(block.shape)}."
-                )
-            bank = x.new_empty(len(x), block.shape[1]) if bank is None else bank
-            bank[first : first + len(rows)] = block
-            first += len(rows)
-        assert bank is not None
-        checks.check_finite(f"After {method.name}'s transform, features", bank)
-        return bank
