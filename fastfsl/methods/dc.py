@@ -19,6 +19,14 @@ class Base(NamedTuple):
     features: Features
     classes: BaseClasses
 
+    @property
+    def basis(self) -> Tensor:
+        return self.classes.basis
+
+
+class Axes(NamedTuple):
+    basis: Tensor  # [d, d]
+
 
 @dataclass(frozen=True)
 class DC(FusedMethod):
@@ -72,8 +80,11 @@ class DC(FusedMethod):
     def limits(self, base: Features | None) -> dict[str, float]:
         return {} if base is None else {"k": len(base.classes)}
 
-    def transform(self, state: Base, x: Tensor) -> Tensor:
-        return signed_power(x, self.beta) @ state.classes.basis
+    def transform(self, state: Base | Axes, x: Tensor) -> Tensor:
+        return signed_power(x, self.beta) @ state.basis
+
+    def transform_state(self, state: Base) -> Axes:
+        return Axes(state.basis)
 
     def solve(self, state: Base, support: Support, outputs: Outputs) -> None:
         target = native.choose(support.backend, support.bank.device)

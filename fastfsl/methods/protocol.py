@@ -84,6 +84,10 @@ class Method:
         """Maps rows [n, d] one by one. It is called on blocks of the bank, from several threads."""
         return x
 
+    def transform_state(self, state: Any) -> Any:
+        """The part of the state that `transform` needs, which is all that a classifier keeps."""
+        return None if type(self).transform is Method.transform else state
+
     def fit(self, state: Any, support: Support) -> Head:
         """Each episode's classifier of transformed rows."""
         raise ValueError(f"{type(self).__name__} must define fit, or be transductive with scores.")
