@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ PathLike = str | os.PathLike[str]
 
 SIGNATURE = "Written by fastfsl"
 _SEARCHED_BYTES = 1 << 16
+_LITTER = {".DS_Store"}
 
 
 @dataclass(frozen=True)
@@ -102,28 +103,27 @@ class FolderKind:
                 f"{path} exists, and is neither empty nor just a {self.name} that fastfsl wrote. "
                 "Choose another path."
             )
-        if path.resolve() == Path.cwd() or os.path.ismount(path.resolve()):
-            raise ValueError(
-                f"{path} is in use, so it cannot be replaced. Name a folder within it."
-            )
-        return path
+        return _not_in_use(path)
 
-    @contextmanager
-    def writing(self, path: Path) -> Iterator[Path]:
+    def writing(self, path: Path) -> AbstractContextManager[Path]:
         """A folder to fill, which then takes the place of `path`."""
-        place = path.resolve()
-        place.parent.mkdir(parents=True, exist_ok=True)
-        with _beside(path) as draft, _beside(path) as former:
-            draft.mkdir()
-            yield draft
-            if self.check(path).exists():
-                place.rename(former)
-            draft.rename(place)
+        return _replacing(path, self.check)
 
     def _wrote(self, path: Path) -> bool:
-        names = set(os.listdir(path)) - {".DS_Store"}
+        names = set(os.listdir(path)) - _LITTER
         known = self.record in names and names <= {self.record, *self.members}
         return not names or (known and self.record_kind._wrote(path / self.record))
+
+
+def new_folder(path: PathLike) -> AbstractContextManager[Path]:
+    """A folder to fill, which then appears at `path`. It replaces no file, not even one of ours."""
+
+    def check(path: Path) -> Path:
+        if path.exists() and not (path.is_dir() and set(os.listdir(path)) <= _LITTER):
+            raise ValueError(f"{path} exists, and is not an empty folder. Choose another path.")
+        return _not_in_use(path)
+
+    return _replacing(check(Path(path).expanduser()), check)
 
 
 def as_json(content: dict[str, Any]) -> dict[str, Any]:
@@ -138,6 +138,24 @@ def check_same_job(path: Path, stored: dict[str, Any], job: dict[str, Any]) -> N
                 f"{path} is the checkpoint of another run: its {name} was {stored.get(name)}, "
                 f"not {value}. Repeat that run's data and settings, or remove it to start again."
             )
+
+
+def _not_in_use(path: Path) -> Path:
+    if path.resolve() == Path.cwd() or os.path.ismount(path.resolve()):
+        raise ValueError(f"{path} is in use, so it cannot be replaced. Name a folder within it.")
+    return path
+
+
+@contextmanager
+def _replacing(path: Path, check: Callable[[Path], Path]) -> Iterator[Path]:
+    place = path.resolve()
+    place.parent.mkdir(parents=True, exist_ok=True)
+    with _beside(path) as draft, _beside(path) as former:
+        draft.mkdir()
+        yield draft
+        if check(path).exists():
+            place.rename(former)
+        draft.rename(place)
 
 
 @contextmanager

@@ -13,6 +13,8 @@ from torch import Tensor
 
 from fastfsl.data.features import Features
 
+VERSION = 1
+
 
 def read_npz(path: Path) -> Features:
     try:
@@ -35,11 +37,19 @@ def read_npz(path: Path) -> Features:
 
 
 def write_npz(
-    path: Path, blocks: Iterable[Tensor], width: int, labels: NDArray[Any], names: NDArray[Any]
+    path: Path,
+    blocks: Iterable[Tensor],
+    width: int,
+    labels: NDArray[Any],
+    names: NDArray[Any] | None,
 ) -> None:
     """The features come in `blocks` of float32 rows, and are never all in memory."""
+    plain = np.array(labels.tolist())  # objects would be pickled
+    arrays: dict[str, Any] = {"labels": plain.astype(str) if plain.dtype == object else plain}
+    if names is not None:
+        arrays["file_names"] = names
     with path.open("xb") as file:
-        np.savez(file, labels=np.array(labels.tolist()), file_names=names)
+        np.savez(file, **arrays, fastfsl_features_version=VERSION)
     with path.open("r+b") as file:
         with (
             zipfile.ZipFile(file, "a") as archive,

@@ -14,9 +14,16 @@ from fastfsl.data.loading import Data, as_dataset, read_splits
 from fastfsl.ops import checks
 
 
+class _WithoutNovel(Dataset):
+    """Its `novel`, which every Dataset has, is `val` again: one split, not two that overlap."""
+
+    def _parts(self) -> dict[str, Features]:
+        return {split: own for split, own in super()._parts().items() if split != "novel"}
+
+
 @dataclass(frozen=True)
 class Validation:
-    dataset: Dataset  # its `val` and `base`; `novel`, which every Dataset has, is `val` again
+    dataset: Dataset  # its `val` and `base`
     notes: tuple[str, ...]
 
 
@@ -44,7 +51,7 @@ def validation(data: Data, way: int, seed: int) -> Validation:
             f"no val split, so {len(val.classes)} of the {total} base classes were held out; the "
             "backbone has seen them, so they are easier than novel classes",
         )
-    return Validation(Dataset(val, base, val, name=name), notes)
+    return Validation(_WithoutNovel(val, base, val, name=name), notes)
 
 
 def held_out_rows(codes: NDArray[Any], way: int, seed: int) -> NDArray[np.bool_]:
