@@ -96,9 +96,9 @@ def test_load_a_folder_or_a_file(tmp_path):
     ("write", "message"),
     [
         (lambda file: None, "has no novel.npz"),
-        (lambda file: file.write_bytes(b""), "not a whole .npz"),
-        (lambda file: file.write_text("<html>"), "not a whole .npz"),
-        (lambda file: np.savez(file, x=np.eye(2)), "'features' and 'labels', but holds 'x'"),
+        (lambda file: file.write_bytes(b""), "it is empty"),
+        (lambda file: file.write_text("<html>"), "a web page"),
+        (lambda file: np.savez(file, x=np.eye(2), z=1), "'labels', but holds 'x', 'z'"),
         (lambda file: np.savez(file, features=[[np.nan]], labels=[0]), r"novel\.npz.*NaN at row 0"),
         (lambda file: np.savez(file, features=[[1]], labels=[{}]), r"pickled.*astype\(str\)"),
     ],

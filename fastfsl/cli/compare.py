@@ -6,11 +6,14 @@ from typer import Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
 
 
+@with_files
 def compare(
-    path: options.DataPath = None,
+    files: Files,
+    paths: options.DataPaths = None,
     methods: options.MethodNames = ["prototypes,fslda,clda"],  # noqa: B006
     reference: Annotated[
         str | None, Option(help="The label that differences are from. The best by default.")
@@ -51,7 +54,7 @@ def compare(
             lineup[label] = row
             reference = label if reference == rest else reference
         comparison = fastfsl.compare(
-            path, lineup, reference=reference, way=way, shot=wanted, query=query,
+            files.source(paths), lineup, reference=reference, way=way, shot=wanted, query=query,
             episodes=episodes, seed=seed, split=split, device=device, backend=backend,
             distributed=under_torchrun(),
         )  # fmt: skip

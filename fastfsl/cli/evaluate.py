@@ -2,11 +2,14 @@
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import plain_errors, show, under_torchrun
 
 
+@with_files
 def evaluate(
-    path: options.DataPath = None,
+    files: Files,
+    paths: options.DataPaths = None,
     method: options.MethodName = "clda",
     settings: options.Settings = None,
     way: options.Way = 5,
@@ -22,7 +25,7 @@ def evaluate(
     """Print a method's mean accuracy over many episodes, ± its 95% interval."""
     with plain_errors():
         result = fastfsl.evaluate(
-            path,
+            files.source(paths),
             parsing.method(method, settings),
             way=way,
             shot=shot,

@@ -7,12 +7,15 @@ from typer import Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
 
 
+@with_files
 def generate(
+    files: Files,
     out: Annotated[Path, Option(metavar="FILE.npz", help="Where to write the rows.")],
-    path: options.DataPath = None,
+    paths: options.DataPaths = None,
     method: Annotated[str, Option(help="dc, psdc, or a tuned .json file of either.")] = "psdc",
     settings: options.Settings = None,
     episode: Annotated[int, Option(help="Which episode, counting from 0.")] = 0,
@@ -31,7 +34,8 @@ def generate(
     with plain_errors():
         check_outputs(device, GENERATED_FILE.check, [out])
         rows = fastfsl.generate(
-            path, parsing.method(method, settings), episode, way=way, shot=shot, query=query,
-            seed=seed, split=split, device=device, backend=backend, distributed=under_torchrun(),
+            files.source(paths), parsing.method(method, settings), episode, way=way, shot=shot,
+            query=query, seed=seed, split=split, device=device, backend=backend,
+            distributed=under_torchrun(),
         )  # fmt: skip
         deliver(rows, as_json, [out])

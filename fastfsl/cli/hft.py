@@ -6,10 +6,13 @@ from typer import Argument, Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
 
 
+@with_files
 def hft(
+    files: Files,
     paths: Annotated[
         list[str] | None,
         Argument(
@@ -53,8 +56,15 @@ def hft(
 
     with plain_errors():
         check_outputs(device, check_table_path, outs or [], plot, checkpoint=checkpoint)
+        data = parsing.by_name(paths or [])
+        if backbones:
+            files.check_unused("--backbone takes images")
+        elif isinstance(data, dict):
+            data = {name: files.source([path]) for name, path in data.items()}
+        else:
+            data = files.source(data and [data])
         report = fastfsl.run_hft(
-            parsing.by_name(paths or []), backbone=parsing.by_name(backbones or []),
+            data, backbone=parsing.by_name(backbones or []),
             shots=parsing.shots(shots), tasks=tasks, episodes=episodes, size=size, root=root,
             split=parsing.numbers("--split", split), precision=precision, checkpoint=checkpoint,
             policy=policy and parsing.listed([policy]), max_epochs=max_epochs, chunk=chunk,

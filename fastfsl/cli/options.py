@@ -5,9 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-DataPath = Annotated[
-    Path | None,
-    Argument(help="A folder of .npz splits, or one such file. The bundled glyphs if left out."),
+DataPaths = Annotated[
+    list[Path] | None,
+    Argument(
+        metavar="[PATH]...",
+        help="A folder of splits, or one file of features. The bundled glyphs if left out. "
+        "Several that hold the same rows are joined side by side.",
+    ),
 ]
 _METHODS = (
     "clda, dc, finetune, fslda, prototypes, psdc, a tuned .json file, or file.py:Class. Settings "

@@ -6,11 +6,14 @@ from typer import Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
 
 
+@with_files
 def psdc(
-    path: options.DataPath = None,
+    files: Files,
+    paths: options.DataPaths = None,
     shots: options.Shots = ["1,5"],  # noqa: B006
     episodes: options.EpisodeCount = 10_000,
     val_episodes: Annotated[
@@ -37,9 +40,10 @@ def psdc(
     with plain_errors():
         check_outputs(device, check_table_path, outs or [], plot, tsne=True, checkpoint=checkpoint)
         report = fastfsl.run_psdc(
-            path, shots=parsing.shots(shots), episodes=episodes, val_episodes=val_episodes,
-            proposals=proposals, ranges=parsing.ranges(ranges), temperature=temperature,
-            final_temperature=final_temperature, moves=moves, checkpoint=checkpoint, way=way,
-            query=query, seed=seed, device=device, backend=backend, distributed=under_torchrun(),
+            files.source(paths), shots=parsing.shots(shots), episodes=episodes,
+            val_episodes=val_episodes, proposals=proposals, ranges=parsing.ranges(ranges),
+            temperature=temperature, final_temperature=final_temperature, moves=moves,
+            checkpoint=checkpoint, way=way, query=query, seed=seed, device=device, backend=backend,
+            distributed=under_torchrun(),
         )  # fmt: skip
         deliver(report, as_json, outs or [], plot, wide=True)

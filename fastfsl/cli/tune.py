@@ -7,11 +7,14 @@ from typer import Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
 
 
+@with_files
 def tune(
-    path: options.DataPath = None,
+    files: Files,
+    paths: options.DataPaths = None,
     methods: options.MethodNames = ["clda"],  # noqa: B006
     settings: options.Settings = None,
     proposals: options.Proposals = 200,
@@ -43,7 +46,7 @@ def tune(
         for start in starts if out else ():
             storable_settings(start)
         tuning = fastfsl.tune(
-            path, starts, proposals=proposals, ranges=parsing.ranges(ranges),
+            files.source(paths), starts, proposals=proposals, ranges=parsing.ranges(ranges),
             temperature=temperature, final_temperature=final_temperature, moves=moves,
             checkpoint=checkpoint, way=way, shot=shot, query=query, episodes=episodes, seed=seed,
             device=device, backend=backend, distributed=under_torchrun(),

@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from fastfsl.data.dataset import SPLITS, Dataset
-from fastfsl.data.npz import read_npz
+from fastfsl.data.reading import read_features
 
 NOTE = "the bundled glyphs, as no data was given"
 FOLDER = Path(__file__).with_name("glyphs")
@@ -16,4 +16,6 @@ class Bundled(Dataset):
 
 @functools.cache
 def bundled() -> Dataset:
-    return Bundled(**{split: read_npz(FOLDER / f"{split}.npz") for split in SPLITS}, name="glyphs")
+    return Bundled(
+        **{split: read_features(FOLDER / f"{split}.npz") for split in SPLITS}, name="glyphs"
+    )

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastfsl.data import limits
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch, settle
 
@@ -23,10 +24,21 @@ class Features:
     `names` [n] may say what each row is, such as its image's file.
     """
 
-    @plain_torch()
+    columns: tuple[str, ...] | None = None  # their names, if it was read from a table
+
     def __init__(self, x: Any, y: Any, names: Any = None) -> None:
-        rows = checks.numeric("features", x, "rows, d")
-        self._y = as_labels(y)
+        self._keep(as_rows(x, copy=True), y, names)
+
+    @classmethod
+    def adopting(cls, x: Any, y: Any, names: Any = None) -> "Features":
+        """Without the copy, for an `x` that nothing else holds."""
+        features = cls.__new__(cls)
+        features._keep(as_rows(x, copy=False), y, names)
+        return features
+
+    @plain_torch()
+    def _keep(self, rows: Tensor, y: Any, names: Any) -> None:
+        self._x, self._y = rows, as_labels(y)
         if len(self._y) != len(rows):
             raise ValueError(
                 f"There are {len(rows):,} rows of features but {len(self._y):,} labels. "
@@ -35,8 +47,6 @@ class Features:
         self.names = None if names is None else np.array(names, str)
         if self.names is not None and self.names.shape != self._y.shape:
             raise ValueError(f"There are {len(rows):,} rows, but {self.names.size:,} names.")
-        self._x = torch.empty(rows.shape, dtype=torch.float32, device="cpu").copy_(rows)
-        checks.check_finite("features", self._x, original=rows)
         self._classes, codes, sizes = np.unique(self._y, return_inverse=True, return_counts=True)
         self._y.flags.writeable = self._classes.flags.writeable = False
         self.codes = torch.from_numpy(codes).int()  # [n] each row's position in `classes`
@@ -119,10 +129,29 @@ class Features:
         return Features, (self._x, self._y, self.names)
 
 
+@plain_torch()
+def as_rows(x: Any, *, copy: bool) -> Tensor:
+    """Checked, contiguous float32 [n, d] on the CPU."""
+    given = rows = checks.numeric("features", x, "rows, d")
+    limits.check_width(given.shape[1])
+    # A tensor made in inference mode does not count the writes to it.
+    ready = given.dtype == torch.float32 and given.is_contiguous() and not given.is_inference()
+    if copy or not ready:
+        rows = torch.empty(given.shape, dtype=torch.float32, device="cpu").copy_(given)
+    checks.check_finite("features", rows, original=given)
+    return rows
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    if isinstance(values, Tensor):
+        values = values.detach().cpu()
+        values = (values.double() if values.is_floating_point() else values).numpy()
+    return np.asarray(values)
+
+
 def as_labels(y: Any) -> NDArray[Any]:
     if isinstance(y, Tensor):
-        y = y.detach().cpu()
-        y = (y.double() if y.is_floating_point() else y).numpy()
+        y = as_array(y)
     labels = np.array(y)
     if labels.ndim != 1:
         raise ValueError(f"labels must have shape [n], but have {list(labels.shape)}.")

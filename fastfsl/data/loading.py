@@ -1,41 +1,45 @@
-"""Finds a dataset's splits on disk."""
+"""load, and the other forms that a call takes as its data."""
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from fastfsl.data.bundled import bundled
-from fastfsl.data.dataset import SPLITS, Dataset
+from fastfsl.data.dataset import Dataset
 from fastfsl.data.features import Features
-from fastfsl.data.npz import read_npz
+from fastfsl.data.source import Source
+from fastfsl.files import PathLike
 
-Data = Dataset | Features | str | os.PathLike[str] | None
-
-
-class MissingDataError(FileNotFoundError, ValueError):
-    """There is no dataset at a path."""
+Data = Dataset | Features | Source | PathLike | None
 
 
-def load(path: str | os.PathLike[str]) -> Dataset:
-    """Reads a folder of novel.npz and, where present, base.npz and val.npz; or one file, taken
-    as the novel split."""
-    path = Path(path).expanduser()
-    if path.is_dir() and not (path / "novel.npz").exists():
-        found = ", ".join(sorted(file.name for file in path.glob("*.npz"))[:10])
-        raise MissingDataError(
-            f"{path} has no novel.npz, the split that episodes are drawn from"
-            + (f"; it has {found}." if found else ".")
-        )
-    return Dataset(**read_splits(path, SPLITS), name=str(path))
+def load(
+    path: PathLike | Sequence[PathLike] | None = None,
+    *,
+    novel: PathLike | None = None,
+    base: PathLike | None = None,
+    val: PathLike | None = None,
+    support: PathLike | None = None,
+    labels: PathLike | None = None,
+    split_sizes: Sequence[int] | None = None,
+    class_sizes: Sequence[int] | None = None,
+) -> Dataset:
+    """Reads a folder of splits, or one file as the novel split, in any format of docs/formats.md.
+    Several paths that hold the same rows are joined side by side.
 
-
-def read_splits(path: str | os.PathLike[str], wanted: Sequence[str]) -> dict[str, Features]:
-    """Those of the `wanted` splits that are at `path`. No other is opened."""
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise MissingDataError(f"There is no file or folder {path}.")
-    files = {split: path / f"{split}.npz" for split in SPLITS} if path.is_dir() else {"novel": path}
-    return {s: read_npz(file) for s, file in files.items() if s in wanted and os.path.lexists(file)}
+    `novel`, `base`, `val` and `support` each give a split's file. `labels` is the column, array or
+    file that holds the labels, if it has no usual name. For an array [classes, rows, d],
+    `split_sizes` counts its base, val and novel classes, and `class_sizes` each one's real rows.
+    """
+    paths = tuple(path) if isinstance(path, list | tuple) else () if path is None else (path,)
+    for given in (*paths, novel, base, val, support):
+        if not isinstance(given, str | os.PathLike | None):
+            raise ValueError(
+                f"load takes paths, not {type(given).__name__}. For rows in memory, use "
+                "Dataset(Features(x, y))."
+            )
+    if not paths and not novel:
+        raise ValueError("load needs a path, or the novel split's file as novel=.")
+    return Source(paths, novel, base, val, support, labels, split_sizes, class_sizes).load()
 
 
 def as_dataset(data: Data) -> Dataset:
@@ -44,6 +48,8 @@ def as_dataset(data: Data) -> Dataset:
         return bundled()
     if isinstance(data, Features):
         return Dataset(data)
+    if isinstance(data, Source):
+        return data.load()
     if isinstance(data, str | os.PathLike):
         return load(data)
     if not isinstance(data, Dataset):

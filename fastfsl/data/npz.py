@@ -1,8 +1,7 @@
-"""One split as an .npz file: `features` [n, d], `labels` [n] and maybe `file_names`."""
+"""Writes one split as an .npz file: `features` [n, d], `labels` [n] and maybe `file_names`."""
 
 import os
 import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,29 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fastfsl.data.features import Features
-
 VERSION = 1
-
-
-def read_npz(path: Path) -> Features:
-    try:
-        with path.open("rb") as handle, np.lib.npyio.NpzFile(handle, allow_pickle=False) as file:
-            if not {"features", "labels"} <= set(file.files):
-                raise ValueError(
-                    "it needs the arrays 'features' and 'labels', but holds "
-                    f"{', '.join(map(repr, file.files[:10])) or 'none'}."
-                )
-            return Features(file["features"], file["labels"], file.get("file_names"))
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise ValueError(f"{path} is not a whole .npz file: {error}.") from None
-    except ValueError as error:
-        if "allow_pickle" in str(error):
-            raise ValueError(
-                f"{path} holds pickled objects, which could run code and are not read. Save plain "
-                "arrays, such as labels.astype(str)."
-            ) from None
-        raise ValueError(f"{path}: {error}") from None
 
 
 def write_npz(

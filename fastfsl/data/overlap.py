@@ -1,5 +1,6 @@
 """The rows that two splits share."""
 
+import collections
 import hashlib
 import weakref
 from typing import Any
@@ -29,8 +30,8 @@ def shared_rows(one: Features, other: Features) -> int:
     own, others = _sketch(one), _sketch(other)
     if others not in own.shared:
         suspects = np.isin(own.hashes, others.hashes)
-        known = set(_digests(other, np.isin(others.hashes, own.hashes[suspects])))
-        own.shared[others] = sum(digest in known for digest in _digests(one, suspects))
+        known = set(_items(other, np.isin(others.hashes, own.hashes[suspects])))
+        own.shared[others] = sum(digest in known for digest in _items(one, suspects))
     return own.shared[others]
 
 
@@ -38,9 +39,14 @@ def _sketch(features: Features) -> _Sketch:
     return features.cached("sketch", None, lambda: _Sketch(features))
 
 
-def _digests(features: Features, chosen: NDArray[np.bool_]) -> list[bytes]:
-    x = features.x.cpu().numpy()
-    return [hashlib.sha256(_bits(x[row]).data).digest() for row in np.flatnonzero(chosen)]
+def _items(features: Features, chosen: NDArray[np.bool_]) -> list[bytes]:
+    """Digests of the chosen rows. One that stands in several classes, as a row of zeros may, is
+    no single item, so meeting it in another split shows no leak."""
+    x, rows = features.x.cpu().numpy(), np.flatnonzero(chosen)
+    digests = [hashlib.sha256(_bits(x[row]).data).digest() for row in rows]
+    labelled = set(zip(digests, features.codes.cpu().numpy()[rows].tolist(), strict=True))
+    classes = collections.Counter(digest for digest, _ in labelled)
+    return [digest for digest in digests if classes[digest] == 1]
 
 
 def _bits(x: NDArray[np.float32]) -> NDArray[Any]:

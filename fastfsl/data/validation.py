@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fastfsl.data.bundled import NOTE, Bundled
 from fastfsl.data.dataset import Dataset
 from fastfsl.data.features import Features
-from fastfsl.data.loading import Data, as_dataset, read_splits
+from fastfsl.data.loading import Data, as_dataset
+from fastfsl.data.source import Source
 from fastfsl.ops import checks
 
 
@@ -32,9 +33,10 @@ def validation(data: Data, way: int, seed: int) -> Validation:
     which then leave the base split."""
     notes: tuple[str, ...] = ()
     name: str | None
-    if isinstance(data, str | os.PathLike):
-        splits, name = read_splits(data, ("base", "val")), str(data)
-        base, val = splits.get("base"), splits.get("val")
+    if isinstance(data, Source | str | os.PathLike):
+        source = data if isinstance(data, Source) else Source((data,))
+        splits, told = source.read(("base", "val"))
+        base, val, name, notes = splits.get("base"), splits.get("val"), str(source), tuple(told)
     else:
         given = as_dataset(data)
         base, val, name = given.base, given.val, given.name

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfsl.data.loading import MissingDataError
+from fastfsl.data.errors import MissingDataError
 from fastfsl.files import PathLike
 from fastfsl.ops import checks
 from fastfsl.vision.images import DEALT, ImageDataset, Images

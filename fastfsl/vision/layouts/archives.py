@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastfsl.data.pickles import read_pickle
+from fastfsl.data.readers.arrays import npy_header
 from fastfsl.vision.images import Images
 from fastfsl.vision.layouts.folder import Folder, Splits, by_split_name
 
@@ -63,13 +64,7 @@ def _mapped(path: Path) -> Any:
             archive.open("images.npy") as member,
             tempfile.TemporaryFile() as file,
         ):
-            first = np.lib.format.read_magic(member)[0] == 1
-            header = (
-                np.lib.format.read_array_header_1_0
-                if first
-                else np.lib.format.read_array_header_2_0
-            )
-            shape, fortran, dtype = header(member)
+            shape, fortran, dtype = npy_header(member)
             if dtype != np.uint8:
                 raise ValueError(f"they are {dtype}")
             shutil.copyfileobj(member, file, 1 << 20)

@@ -5,25 +5,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fastfsl.data.finding import SPLIT_NAMES, entries
 from fastfsl.vision.decoding import SUFFIXES
 from fastfsl.vision.images import Images
 
 Splits = dict[str, Images]
 
-_SPLITS = {
-    **dict.fromkeys(("base", "train", "training"), "base"),
-    **dict.fromkeys(("val", "valid", "validation"), "val"),
-    **dict.fromkeys(("novel", "test", "testing"), "novel"),
-}
-_SPLIT = rf"(?:meta[-_]?)?({'|'.join(_SPLITS)})"
-_LITTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
-
-
-def entries(folder: Path) -> list[os.DirEntry[str]]:
-    """Sorted, less what operating systems leave about."""
-    with os.scandir(folder) as found:
-        kept = [e for e in found if e.name[0] != "." and e.name.lower() not in _LITTER]
-    return sorted(kept, key=lambda entry: entry.name)
+_SPLIT = rf"(?:meta[-_]?)?({'|'.join(SPLIT_NAMES)})"
 
 
 def is_image(entry: os.DirEntry[str]) -> bool:
@@ -35,7 +23,7 @@ def by_split_name(folder: Path, pattern: str) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for entry in entries(folder):
         if match := re.fullmatch(pattern.replace("SPLIT", _SPLIT), entry.name.lower()):
-            split = _SPLITS[match[1]]
+            split = SPLIT_NAMES[match[1]]
             if split in found:
                 raise ValueError(
                     f"Both {found[split]} and {entry.name} could be the {split} split. Move one."

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from fastfsl.data.finding import entries
 from fastfsl.vision.images import Images
 from fastfsl.vision.layouts.folder import (
     Folder,
     Splits,
     by_split_name,
-    entries,
     is_image,
     read_text,
 )

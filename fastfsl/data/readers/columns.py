@@ -1,0 +1,144 @@
+"""Which columns of a table are features, which is the label, and which names the row."""
+
+import collections
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfsl.data.errors import listing
+from fastfsl.data.readers.rows import LABEL_NAMES, LABELS_OPTION, Request, plain
+
+_THING = "(file|image|img|item|sample|row|record|example|instance|photo)"
+_IDENTIFIER = re.compile(
+    rf"{_THING}?(u?u?id|index|idx|no|nr|num|number|(file)?(name|path)|url)?|{_THING}file|fname"
+    r"|unnamed\d+|(index)?level\d"
+)
+_ENDS_IN_ID = re.compile(r".*([\W_](?i:id)|[a-z]I[Dd])")
+_LEAST_SERIES = 4  # columns such as f0, f1, ... that show what the features are called
+_LEAST_COUNTED = 4  # rows
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    numeric: bool
+    sample: Sequence[Any]  # its first values: floats if it is numeric and has one a row
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Positions among the columns."""
+
+    features: list[int]
+    label: int | None
+    name: int | None
+    notes: tuple[str, ...]
+
+
+def assign(columns: Sequence[Column], request: Request) -> Roles:
+    series = _series(columns)
+    rivals = _label_columns(columns)
+    label, notes = _label(columns, rivals, series, request)
+    rest = [i for i in range(len(columns)) if i != label and i not in rivals]
+    ids = [i for i in rest if i not in series and _is_identifier(columns[i].name)]
+    rest = [i for i in rest if i not in ids]
+    ids += [i for i in rest[:1] if i not in series and _counts_rows(columns[i])]
+    features = [i for i in rest if i in series or (i not in ids and _measures(columns[i], series))]
+    if not features:
+        raise ValueError(
+            f"it has no columns of numbers to take as features, only {_names(columns)}. Give "
+            "each feature a column."
+        )
+    if left := sorted(set(rest) - set(features)):
+        notes += (f"not read as features: {_names(columns[i] for i in left)}",)
+    # Of several, a file name says more than a number does.
+    name = min(ids, key=lambda i: (columns[i].numeric, not plain(columns[i].name)), default=None)
+    return Roles(features, label, name, notes)
+
+
+def as_typed(codes: NDArray[Any], texts: Sequence[str]) -> NDArray[Any]:
+    """Labels, each a code into `texts`. They are integers only if that changes no spelling."""
+    labels = np.array([text.strip() for text in texts])
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", label) for label in labels):
+        labels = labels.astype(np.int64)
+    return labels[codes]  # type: ignore[no-any-return]
+
+
+def _label_columns(columns: Sequence[Column]) -> list[int]:
+    """Any of them would give the class away, so none is a feature."""
+    names = [plain(column.name) for column in columns]
+    found = [i for i, name in enumerate(names) if name in LABEL_NAMES]
+    if any(name == "x" and _is_scalar(own) for name, own in zip(names, columns, strict=True)):
+        found = [i for i in found if names[i] != "y"]  # then it is a coordinate
+    return sorted(found, key=lambda i: LABEL_NAMES.index(names[i]))
+
+
+def _label(
+    columns: Sequence[Column], rivals: list[int], series: set[int], request: Request
+) -> tuple[int | None, tuple[str, ...]]:
+    advice = f"Name the column of labels with {LABELS_OPTION}."
+    if request.labels:
+        wanted = request.labels.strip().casefold()
+        found = [i for i, column in enumerate(columns) if column.name.casefold() == wanted]
+        if not found and request.labelled:
+            raise ValueError(f"it has no column {request.labels!r}, but {_names(columns)}.")
+        return (found[0] if found else None), ()
+    if not request.labelled:
+        return None, ()
+    if len({_grouping(columns[i]) for i in rivals}) > 1:
+        raise ValueError(f"each of {_names(columns[i] for i in rivals)} may be the label. {advice}")
+    if rivals:
+        return rivals[0], ()
+    texts = [
+        i
+        for i, column in enumerate(columns)
+        if not (column.numeric or i in series or _is_identifier(column.name))
+        and 0 < len(set(column.sample) - {"", None}) < len(column.sample)
+    ]
+    if len(texts) != 1:
+        raise ValueError(f"none of its columns is called 'label': {_names(columns)}. {advice}")
+    return texts[0], (f"the labels are the column {columns[texts[0]].name!r}",)
+
+
+def _series(columns: Sequence[Column]) -> set[int]:
+    """The columns that differ only in a number, if most do."""
+    stems = [re.sub(r"\d+", "0", column.name.casefold()) for column in columns]
+    stem, count = collections.Counter(stems).most_common(1)[0]
+    if "0" not in stem or count < max(_LEAST_SERIES, len(columns) / 2):
+        return set()
+    return {i for i, own in enumerate(stems) if own == stem}
+
+
+def _measures(column: Column, series: set[int]) -> bool:
+    """Beside a series, a column of whole numbers is bookkeeping, such as a fold or a cluster."""
+    if series and _is_scalar(column) and not re.search(r"\d", column.name):
+        return not all(value is None or value.is_integer() for value in column.sample)
+    return column.numeric
+
+
+def _counts_rows(column: Column) -> bool:
+    values = column.sample
+    if not _is_scalar(column) or len(values) < _LEAST_COUNTED or values[0] not in (0, 1):
+        return False
+    return all(value == values[0] + row for row, value in enumerate(values))
+
+
+def _is_identifier(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(plain(name)) or _ENDS_IN_ID.fullmatch(name))
+
+
+def _is_scalar(column: Column) -> bool:
+    return column.numeric and len(column.sample) > 0
+
+
+def _grouping(column: Column) -> tuple[int, ...]:
+    seen: dict[Any, int] = {}
+    return tuple(seen.setdefault(value, len(seen)) for value in column.sample)
+
+
+def _names(columns: Iterable[Column]) -> str:
+    return listing(column.name for column in columns)

@@ -1,0 +1,114 @@
+"""CSV and TSV tables."""
+
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfsl.data import limits
+from fastfsl.data.readers.columns import Roles, as_typed, assign
+from fastfsl.data.readers.dialect import Dialect, find_dialect, lines, number
+from fastfsl.data.readers.rows import Request, Rows
+from fastfsl.optional import library
+
+_BLOCK_BYTES = 1 << 25  # which must hold a line
+
+
+def read_delimited(path: Path, request: Request) -> Rows:
+    limits.check_size("its content", path.stat().st_size)
+    try:
+        return _read(path, request)
+    except UnicodeDecodeError:
+        raise ValueError(
+            "it is neither UTF-8 text nor of a known format. If it is a table, save it as "
+            "CSV UTF-8."
+        ) from None
+
+
+def _read(path: Path, request: Request) -> Rows:
+    dialect = find_dialect(path)
+    roles = assign(dialect.columns, request)
+    limits.check_width(len(roles.features))
+    label = roles.label if request.labelled else None
+    arrow = library("pyarrow", "pyarrow", "formats")
+    try:
+        table = _table(arrow, path, dialect, roles)
+    except arrow.ArrowInvalid as error:
+        _explain(path, dialect, roles, label, str(error)[:200])
+    if any(table[i].null_count for i in roles.features):
+        table = table.filter(_filled(table))
+    x = np.empty((len(table), len(roles.features)), np.float32)
+    done = 0
+    for batch in table.select(roles.features).to_batches():
+        if any(column.null_count for column in batch.columns):
+            _explain(path, dialect, roles, label, "a cell is empty")
+        x[done : done + len(batch)] = np.stack([own.to_numpy() for own in batch.columns]).T
+        done += len(batch)
+    y = None
+    if label is not None:
+        coded = table[label].combine_chunks().dictionary_encode()
+        y = as_typed(coded.indices.to_numpy(), coded.dictionary.to_pylist())
+        if y.dtype.kind == "U" and (y == "").any():
+            _explain(path, dialect, roles, label, "a label is empty")
+    names = None if roles.name is None else [own.strip() for own in table[roles.name].to_pylist()]
+    columns = tuple(dialect.columns[i].name for i in roles.features) if dialect.headed else None
+    return Rows(x, y, names if names and any(names) else None, columns, roles.notes)
+
+
+def _table(arrow: Any, path: Path, dialect: Dialect, roles: Roles) -> Any:
+    csv = library("pyarrow.csv", "pyarrow", "formats")
+    types = {str(i): arrow.string() for i in range(len(dialect.columns))}
+    types |= {str(i): arrow.float32() for i in roles.features}
+
+    def odd_row(row: Any) -> str:
+        return "error" if row.text.strip(dialect.delimiter + ' \t"') else "skip"
+
+    with arrow.OSFile(str(path)) as file:  # given a name, it would unpack by the suffix
+        return csv.read_csv(
+            file,
+            csv.ReadOptions(
+                column_names=list(types), skip_rows=dialect.skipped, block_size=_BLOCK_BYTES
+            ),
+            csv.ParseOptions(
+                dialect.delimiter, newlines_in_values=True, invalid_row_handler=odd_row
+            ),
+            csv.ConvertOptions(
+                column_types=types, null_values=["", " "], decimal_point=dialect.decimal
+            ),
+        )
+
+
+def _filled(table: Any) -> NDArray[np.bool_]:
+    """Which rows are more than delimiters."""
+    filled = np.zeros(len(table), bool)
+    for column in table.columns:
+        if column.type == "string":
+            filled |= [bool(cell.strip()) for cell in column.to_pylist()]
+        else:
+            filled |= np.array(column.is_valid())
+    return filled
+
+
+def _explain(path: Path, dialect: Dialect, roles: Roles, label: int | None, cause: str) -> NoReturn:
+    """Reads the table again, slowly, for the line of its first fault."""
+    width = len(dialect.columns)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for line, cells in lines(file, dialect.delimiter):
+            if line <= dialect.skipped:
+                continue
+            if len(cells) != width:
+                raise ValueError(
+                    f"its rows are ragged, or it is cut off: line {line:,} has {len(cells):,} "
+                    f"cells, and the others have {width:,}. Repair or remove that line."
+                )
+            for i in roles.features if label is None else (label, *roles.features):
+                place = f"line {line:,}, column {dialect.columns[i].name!r}"
+                if not cells[i]:
+                    raise ValueError(f"{place} is an empty cell. Fill it, or remove that line.")
+                if i != label and number(cells[i], dialect.decimal) is None:
+                    raise ValueError(
+                        f"{place} holds {cells[i][:40]!r}, which is not a number such as "
+                        f"-1234{dialect.decimal}5. Repair it, or remove that line or column."
+                    )
+    raise ValueError(f"it is not a whole table: {cause}.")

@@ -1,0 +1,35 @@
+"""Finds the features, labels and names among arrays that have names."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from fastfsl.data.errors import listing
+from fastfsl.data.readers.rows import LABEL_NAMES, LABELS_OPTION, Request, Rows, plain
+
+_FEATURES = (
+    "features", "feature", "feats", "embeddings", "embedding", "allfeats", "concatfeatures", "x",
+)  # fmt: skip
+_NAMES = ("filenames", "names", "paths", "files", "ids")
+
+
+def is_usual(key: object) -> bool:
+    return plain(key) in (*_FEATURES, *LABEL_NAMES, *_NAMES)
+
+
+def from_named(keys: Collection[Any], read: Callable[[Any], Any], request: Request) -> Rows:
+    """`read` is called only for the arrays that are needed."""
+    features = next(iter(keys)) if len(keys) == 1 else _first(keys, _FEATURES)
+    labels = _first(keys, [plain(request.labels)] if request.labels else LABEL_NAMES)
+    if features is None or (labels is None and request.labelled and len(keys) > 1):
+        raise ValueError(
+            f"it needs the arrays 'features' and {request.labels or 'labels'!r}, but holds "
+            f"{listing(keys)}. Rename them, or name the labels' array with {LABELS_OPTION}."
+        )
+    names = _first(keys, _NAMES)
+    y = read(labels) if request.labelled and labels not in (None, features) else None
+    return Rows(read(features), y, None if names in (None, features, labels) else read(names))
+
+
+def _first(keys: Iterable[Any], wanted: Iterable[str]) -> Any:
+    found = {plain(key): key for key in keys}
+    return next((found[name] for name in wanted if name in found), None)
