@@ -146,7 +146,10 @@ def as_array(values: Any) -> NDArray[Any]:
     if isinstance(values, Tensor):
         values = values.detach().cpu()
         values = (values.double() if values.is_floating_point() else values).numpy()
-    return np.asarray(values)
+    try:
+        return np.asarray(values)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise ValueError(f"the rows are ragged, or not an array: {error}") from None
 
 
 def as_labels(y: Any) -> NDArray[Any]:

@@ -24,7 +24,7 @@ def unpickle(path: Path) -> Any:
         return _Unpickler(file, encoding="latin1").load()  # which Python 2's arrays need
 
 
-def untorch(file: Path | IO[bytes]) -> Any:
+def untorch(file: IO[bytes]) -> Any:
     """What `torch.save` wrote, through torch's own allow-list."""
     if torch.__version__ < "2.6":  # CVE-2025-32434
         raise RefusedError(f"tensors that torch {torch.__version__} cannot check (2.6 can)")
@@ -33,7 +33,8 @@ def untorch(file: Path | IO[bytes]) -> Any:
         try:
             return torch.load(file, "cpu", weights_only=True)
         except pickle.UnpicklingError as error:
-            if refused := re.search(r"GLOBAL (\S+)", str(error)):
+            refused = re.search(r"GLOBAL (\S+)", str(error))
+            if refused and file.read(1):  # else it ends in the middle of that name
                 raise RefusedError(refused[1]) from None
             raise pickle.UnpicklingError("torch does not know its content") from None
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastfsl.data.errors import listing
 from fastfsl.data.readers.rows import LABEL_NAMES, LABELS_OPTION, Request, plain
 
+UNNAMED = "column {}"  # in a table with no header
 _THING = "(file|image|img|item|sample|row|record|example|instance|photo)"
 _IDENTIFIER = re.compile(
     rf"{_THING}?(u?u?id|index|idx|no|nr|num|number|(file)?(name|path)|url)?|{_THING}file|fname"
@@ -26,7 +27,7 @@ _LEAST_COUNTED = 4  # rows
 class Column:
     name: str
     numeric: bool
-    sample: Sequence[Any]  # its first values: floats if it is numeric and has one a row
+    sample: Sequence[Any]  # its first values, as floats if it is numeric; none if they are lists
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def assign(columns: Sequence[Column], request: Request) -> Roles:
     rivals = _label_columns(columns)
     label, notes = _label(columns, rivals, series, request)
     rest = [i for i in range(len(columns)) if i != label and i not in rivals]
-    ids = [i for i in rest if i not in series and _is_identifier(columns[i].name)]
+    ids = [i for i in rest if i not in series and _is_identifier(columns[i])]
     rest = [i for i in rest if i not in ids]
     ids += [i for i in rest[:1] if i not in series and _counts_rows(columns[i])]
     features = [i for i in rest if i in series or (i not in ids and _measures(columns[i], series))]
@@ -53,10 +54,11 @@ def assign(columns: Sequence[Column], request: Request) -> Roles:
             f"it has no columns of numbers to take as features, only {_names(columns)}. Give "
             "each feature a column."
         )
-    if left := sorted(set(rest) - set(features)):
-        notes += (f"not read as features: {_names(columns[i] for i in left)}",)
     # Of several, a file name says more than a number does.
     name = min(ids, key=lambda i: (columns[i].numeric, not plain(columns[i].name)), default=None)
+    left = sorted(set(range(len(columns))) - {*features, label, name})
+    if told := [columns[i] for i in left if columns[i].name]:
+        notes += (f"not read as features: {_names(told)}",)
     return Roles(features, label, name, notes)
 
 
@@ -72,8 +74,9 @@ def _label_columns(columns: Sequence[Column]) -> list[int]:
     """Any of them would give the class away, so none is a feature."""
     names = [plain(column.name) for column in columns]
     found = [i for i, name in enumerate(names) if name in LABEL_NAMES]
-    if any(name == "x" and _is_scalar(own) for name, own in zip(names, columns, strict=True)):
-        found = [i for i in found if names[i] != "y"]  # then it is a coordinate
+    # y may also be a coordinate.
+    has_x = any(name == "x" and _is_scalar(own) for name, own in zip(names, columns, strict=True))
+    found = [i for i in found if names[i] != "y" or not (has_x or _has_fractions(columns[i]))]
     return sorted(found, key=lambda i: LABEL_NAMES.index(names[i]))
 
 
@@ -96,7 +99,7 @@ def _label(
     texts = [
         i
         for i, column in enumerate(columns)
-        if not (column.numeric or i in series or _is_identifier(column.name))
+        if not (column.numeric or i in series or _is_identifier(column))
         and 0 < len(set(column.sample) - {"", None}) < len(column.sample)
     ]
     if len(texts) != 1:
@@ -108,15 +111,17 @@ def _series(columns: Sequence[Column]) -> set[int]:
     """The columns that differ only in a number, if most do."""
     stems = [re.sub(r"\d+", "0", column.name.casefold()) for column in columns]
     stem, count = collections.Counter(stems).most_common(1)[0]
-    if "0" not in stem or count < max(_LEAST_SERIES, len(columns) / 2):
+    if "0" not in stem or stem == UNNAMED.format(0) or count < max(_LEAST_SERIES, len(columns) / 2):
         return set()
-    return {i for i, own in enumerate(stems) if own == stem}
+    # One that is empty, or NA throughout, is still a feature, and so an error.
+    features = (own.numeric or len(set(own.sample)) == 1 for own in columns)
+    return {i for i, feature in enumerate(features) if feature and stems[i] == stem}
 
 
 def _measures(column: Column, series: set[int]) -> bool:
     """Beside a series, a column of whole numbers is bookkeeping, such as a fold or a cluster."""
     if series and _is_scalar(column) and not re.search(r"\d", column.name):
-        return not all(value is None or value.is_integer() for value in column.sample)
+        return _has_fractions(column)
     return column.numeric
 
 
@@ -127,8 +132,13 @@ def _counts_rows(column: Column) -> bool:
     return all(value == values[0] + row for row, value in enumerate(values))
 
 
-def _is_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER.fullmatch(plain(name)) or _ENDS_IN_ID.fullmatch(name))
+def _is_identifier(column: Column) -> bool:
+    named = _IDENTIFIER.fullmatch(plain(column.name)) or _ENDS_IN_ID.fullmatch(column.name)
+    return bool(named and column.sample)
+
+
+def _has_fractions(column: Column) -> bool:
+    return column.numeric and not all(own is None or own.is_integer() for own in column.sample)
 
 
 def _is_scalar(column: Column) -> bool:

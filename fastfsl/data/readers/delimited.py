@@ -71,7 +71,7 @@ def _table(arrow: Any, path: Path, dialect: Dialect, roles: Roles) -> Any:
                 column_names=list(types), skip_rows=dialect.skipped, block_size=_BLOCK_BYTES
             ),
             csv.ParseOptions(
-                dialect.delimiter, newlines_in_values=True, invalid_row_handler=odd_row
+                delimiter=dialect.delimiter, newlines_in_values=True, invalid_row_handler=odd_row
             ),
             csv.ConvertOptions(
                 column_types=types, null_values=["", " "], decimal_point=dialect.decimal

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastfsl.data.readers.columns import Column
+from fastfsl.data.readers.columns import UNNAMED, Column
 from fastfsl.data.readers.rows import LABEL_NAMES, plain
 
 _DELIMITERS = "\t;,| "  # the earlier wins a tie, since a comma may be a decimal mark
@@ -51,9 +51,8 @@ def number(cell: str, decimal: str = ".,") -> float | None:
 
 def find_dialect(path: Path) -> Dialect:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        filled = (line for line in itertools.islice(file, 100 * _HEAD_LINES))
         text, size, count = [], 0, 0
-        for line in filled:
+        for line in file:
             text.append(line)
             size, count = size + len(line), count + bool(line.strip(_DELIMITERS + "\r\n"))
             if count >= _HEAD_LINES or (size > _HEAD_CHARACTERS and count >= _PROBED_LINES):
@@ -71,7 +70,9 @@ def find_dialect(path: Path) -> Dialect:
     width = statistics.mode(map(len, body))
     body = [cells for cells in body if len(cells) == width]
     headed = position >= 0 and _filled(head[position][1]) >= min(2, width)
-    names = _names(head[position], body) if headed else [f"column {i + 1}" for i in range(width)]
+    names = (
+        _names(head[position], body) if headed else [UNNAMED.format(i + 1) for i in range(width)]
+    )
     columns = [_column(*own) for own in zip(names, zip(*body, strict=True), strict=True)]
     cells = [c for row in body for c, own in zip(row, columns, strict=True) if own.numeric]
     skipped = head[position][0] if position >= 0 else 0

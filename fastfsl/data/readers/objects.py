@@ -23,7 +23,8 @@ def read_pickled(path: Path, request: Request) -> Rows:
 
 def read_torch(path: Path, request: Request) -> Rows:
     limits.check_size("its content", path.stat().st_size)
-    return _rows(untorch(path), request)
+    with path.open("rb") as file:
+        return _rows(untorch(file), request)
 
 
 def read_zipped_torch(path: Path, request: Request) -> Rows:
