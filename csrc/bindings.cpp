@@ -67,6 +67,16 @@ void precision(py::handle target, py::handle problem, Tensor out) {
            episodes);
 }
 
+void gram(py::handle target, Tensor bank, Tensor index, bool centred, Tensor out) {
+  Call call(target);
+  const int64_t episodes = size(index, 0);
+  const int rows = small_size(index, 1);
+  call.run(&Backend::runGram,
+           {call.bank(bank), call.data<int32_t>(index, {episodes, rows}), rows, centred,
+            call.data<float>(out, {episodes, rows, rows})},
+           episodes);
+}
+
 void topk(py::handle target, Tensor points, Tensor centres, Tensor distances, Tensor indices) {
   Call call(target);
   const int64_t count = size(points, 0);
@@ -151,8 +161,8 @@ void philox(py::handle target, Tensor counters, uint64_t seed, Tensor words) {
            count);
 }
 
-void sampler(py::handle target, Tensor members, Tensor starts, int largest_class, py::handle stream,
-             Tensor support, Tensor queries) {
+void sampler(py::handle target, Tensor members, Tensor starts, int largest_class,
+             py::handle class_stream, py::handle row_stream, Tensor support, Tensor queries) {
   Call call(target);
   const int64_t episodes = size(support, 0);
   const int way = small_size(support, 1), shot = small_size(support, 2);
@@ -160,7 +170,8 @@ void sampler(py::handle target, Tensor members, Tensor starts, int largest_class
   call.run(&Backend::runSampler,
            {call.data<int32_t>(members, {kAny}), call.data<int32_t>(starts, {kAny}),
             small_size(starts, 0) - 1, largest_class, way, shot, query, episodes,
-            stream_args(stream), call.data<int32_t>(support, {episodes, way, shot}),
+            stream_args(class_stream), stream_args(row_stream),
+            call.data<int32_t>(support, {episodes, way, shot}),
             call.data<int32_t>(queries, {episodes, way, query})},
            episodes);
 }
@@ -181,6 +192,7 @@ PYBIND11_MODULE(_fastfsl, module) {
   module.def("probe", probe);
   module.def("lda", lda);
   module.def("precision", precision);
+  module.def("gram", gram);
   module.def("topk", topk);
   module.def("factor", factor);
   module.def("gaussian", gaussian);

@@ -12,15 +12,23 @@ if TYPE_CHECKING:
     from fastfsl.drivers import HFTReport, HFTTable, PSDCReport, Tuning, run_hft, run_psdc, tune
     from fastfsl.evaluation import Comparison, Generated, Result, compare, evaluate, generate
     from fastfsl.methods import (
+        BDCSPN,
         DC,
         FSLDA,
         PSDC,
+        PTMAP,
+        TIM,
         CalibratedLDA,
         FineTune,
         Head,
+        LaplacianShot,
+        Logistic,
         Method,
         Prototypes,
         Range,
+        Ridge,
+        SimpleShot,
+        SoftKMeans,
         Support,
     )
     from fastfsl.vision import extract as extract
@@ -29,9 +37,12 @@ if TYPE_CHECKING:
     from fastfsl.vision import pretrain as pretrain
 
 __all__ = [
+    "BDCSPN",
     "DC",
     "FSLDA",
     "PSDC",
+    "PTMAP",
+    "TIM",
     "CalibratedLDA",
     "Comparison",
     "Dataset",
@@ -42,11 +53,16 @@ __all__ = [
     "HFTReport",
     "HFTTable",
     "Head",
+    "LaplacianShot",
+    "Logistic",
     "Method",
     "PSDCReport",
     "Prototypes",
     "Range",
     "Result",
+    "Ridge",
+    "SimpleShot",
+    "SoftKMeans",
     "Support",
     "Tuning",
     "__version__",

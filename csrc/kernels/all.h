@@ -8,6 +8,7 @@
 
 #include "kernels/calibration.h"
 #include "kernels/gaussian.h"
+#include "kernels/gram.h"
 #include "kernels/logistic.h"
 #include "kernels/philox.h"
 #include "kernels/sampler.h"

@@ -60,6 +60,14 @@ struct PrecisionArgs {
   float* precision;  // [episodes, width, width]
 };
 
+struct GramArgs {
+  Bank bank;
+  const int32_t* index;  // [episodes, rows] rows of the bank
+  int rows;
+  bool centred;  // on each episode's mean
+  float* gram;   // [episodes, rows, rows]
+};
+
 struct TopkArgs {
   Bank points, centres;
   int64_t point_count;
@@ -133,12 +141,13 @@ struct SamplerArgs {
   const int32_t* starts;   // [classes + 1]
   int classes, largest_class, way, shot, query;
   int64_t episodes;
-  Stream stream;
+  Stream class_stream, row_stream;
   int32_t* support;  // [episodes, way, shot]
-  int32_t* queries;  // [episodes, way, query]
+  int32_t* queries;  // [episodes, way, query]; not written past the end of a small class
 };
 
 #define FASTFSL_KERNELS(X) \
-  X(Lda) X(Precision) X(Topk) X(Factor) X(Gaussian) X(Logistic) X(Calibration) X(Philox) X(Sampler)
+  X(Lda)                   \
+  X(Precision) X(Topk) X(Factor) X(Gaussian) X(Logistic) X(Calibration) X(Philox) X(Sampler) X(Gram)
 
 }  // namespace fastfsl

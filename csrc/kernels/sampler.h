@@ -26,13 +26,15 @@ class Sampler {
 
  private:
   FSL_DEVICE void draw(int64_t episode) {
-    deal(episode, 0, args_.classes, args_.way, [&](int t, int pick) { classes_[t] = pick; });
+    deal(args_.class_stream, episode, 0, args_.classes, args_.way,
+         [&](int t, int pick) { classes_[t] = pick; });
     for (int slot = 0; slot < args_.way; ++slot) {
       const int32_t* start = args_.starts + classes_[slot];
       const int32_t* members = args_.members + start[0];
       int32_t* support = args_.support + (episode * args_.way + slot) * args_.shot;
       int32_t* queries = args_.queries + (episode * args_.way + slot) * args_.query;
-      deal(episode, slot + 1, start[1] - start[0], args_.shot + args_.query, [&](int t, int pick) {
+      const int size = start[1] - start[0], count = lesser(args_.shot + args_.query, size);
+      deal(args_.row_stream, episode, slot + 1, size, count, [&](int t, int pick) {
         (t < args_.shot ? support[t] : queries[t - args_.shot]) = members[pick];
       });
     }
@@ -40,9 +42,9 @@ class Sampler {
 
   // Deals `count` of `size` cards, then puts the deck back in order: the cost ignores `size`.
   template <class Take>
-  FSL_DEVICE void deal(int64_t episode, int hand, int size, int count, Take take) {
+  FSL_DEVICE void deal(Stream stream, int64_t episode, int hand, int size, int count, Take take) {
     for (int t = 0; t < count; t += 4) {
-      const auto words = philox(t / 4, hand, episode, args_.stream.purpose, args_.stream.seed);
+      const auto words = philox(t / 4, hand, episode, stream.purpose, stream.seed);
       FSL_UNROLL
       for (int w = 0; w < 4; ++w) swaps_[t + w] = words[w];
     }

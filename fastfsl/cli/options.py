@@ -14,7 +14,8 @@ DataPaths = Annotated[
     ),
 ]
 _METHODS = (
-    "clda, dc, finetune, fslda, prototypes, psdc, a tuned .json file, or file.py:Class. Settings "
+    "clda, dc, finetune, fslda, logistic, prototypes, psdc, ridge, simpleshot; the transductive "
+    "bdcspn, laplacianshot, ptmap, softkmeans, tim; a tuned .json file; or file.py:Class. Settings "
     "may follow, as in 'psdc(k=3)'."
 )
 MethodName = Annotated[str, Option(help=_METHODS)]

@@ -22,7 +22,7 @@ from fastfsl.evaluation.ranks import join
 from fastfsl.evaluation.task import Task
 from fastfsl.files import PathLike
 from fastfsl.methods import DC, PSDC, Method
-from fastfsl.methods.power import signed_power
+from fastfsl.methods.rows import signed_power
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch
 from fastfsl.tables import Table

@@ -47,4 +47,5 @@ def search_space(method: Method, given: Mapping[str, Any], task: Task, fresh: Ta
         # A plain number, of the type that proposals will have.
         plain = int(value) if span.whole and value % 1 == 0 else float(value)
         method = dataclasses.replace(method, **{name: plain})
-    return Space(method, ranges, task, fresh, task.predictor(method).backend, tuple(notes))
+    backend = task.predictor(method).backend_for(task.episodes)
+    return Space(method, ranges, task, fresh, backend, tuple(notes))

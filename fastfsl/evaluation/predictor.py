@@ -8,6 +8,7 @@ from torch import Tensor
 from fastfsl.data import Episodes, Features
 from fastfsl.methods import Method, Support
 from fastfsl.methods.protocol import FusedMethod
+from fastfsl.methods.transductive import Transductive
 from fastfsl.methods.transforming import transformed
 from fastfsl.ops import checks, native
 from fastfsl.ops.philox import Purpose, Stream, philox
@@ -28,14 +29,15 @@ class Predictor:
         backend: str,
     ) -> None:
         self.method = method
-        # A subclass that brings its own fit or scores must be asked, not bypassed.
-        own = type(method).fit is not FusedMethod.fit or type(method).scores is not Method.scores
-        self._fused = method if isinstance(method, FusedMethod) and not own else None
+        self._fused = (
+            method if isinstance(method, FusedMethod) and not _overridden(method) else None
+        )
         if backend == "native" and self._fused is None:
-            raise ValueError(f"{method.name} is written in torch, so it needs backend='auto'.")
+            raise _written_in_torch(method)
         if self._fused is None and backend in native.BACKENDS:
             backend = "torch"
         self._target = native.choose(backend, device)
+        self._wish = backend if self._target else "torch"
         self.backend = f"native-{self._target.name}" if self._target else f"torch-{device.type}"
         try:
             self.state = method.prepare(None if base is None else base.to(device))
@@ -45,6 +47,15 @@ class Predictor:
                 f"{device} has no memory for the features. Free some, or use device='cpu'."
             ) from error
         self._most_episodes = sys.maxsize
+
+    def backend_for(self, episodes: Episodes) -> str:
+        """What really runs: some methods have no work for the kernels at some sizes."""
+        size = episodes.way * episodes.shot, episodes.query.shape[1], self._bank.shape[1]
+        if self._fused is None or self._fused.uses_kernels(*size, self._wish):
+            return self.backend
+        if self._wish == "native":
+            raise _written_in_torch(self.method)
+        return f"torch-{self._bank.device.type}"
 
     def chunk_size(self, episodes: Episodes) -> int:
         """How many episodes to predict at once. It bounds memory, and paces progress."""
@@ -86,7 +97,7 @@ class Predictor:
             way,
             seed,
             part.start,
-            "native" if self._target else "torch",
+            self._wish,
         )
         query = Rows(bank, episodes.query[part].to(bank.device))
         predictions = torch.empty_like(query.index, dtype=torch.int16)
@@ -110,3 +121,13 @@ class Predictor:
             episode = part.start + checks.first_position(scores.isnan())[0]
             raise ValueError(f"{self.method.name} gave a score of NaN in episode {episode}.")
         return predictions.scatter_(1, order, scores.argmax(2).short())
+
+
+def _overridden(method: FusedMethod) -> bool:
+    """A subclass that brings its own fit or scores must be asked, not bypassed."""
+    usual = Transductive if isinstance(method, Transductive) else FusedMethod
+    return type(method).fit is not usual.fit or type(method).scores is not usual.scores
+
+
+def _written_in_torch(method: Method) -> ValueError:
+    return ValueError(f"{method.describe()} is written in torch, so it needs backend='auto'.")

@@ -90,11 +90,10 @@ class Task:
     def result(self, predictor: Predictor, report: Callable[[int], None], spent: float) -> Result:
         """Scores all the episodes. `spent` is the seconds that `predictor` took to make."""
         started, method = time.perf_counter() - spent, predictor.method
+        backend = predictor.backend_for(self.episodes)
         scored = self.score(predictor, slice(0, len(self.episodes)), report)
         seconds = time.perf_counter() - started
-        return self.record(
-            method, *scored, predictor.backend, seconds, method.notes(predictor.state)
-        )
+        return self.record(method, *scored, backend, seconds, method.notes(predictor.state))
 
     def record(
         self,

@@ -7,102 +7,123 @@ import torch
 from torch import Tensor
 
 from fastfsl.data import Features
-from fastfsl.methods.power import LARGEST_BETA, signed_power
 from fastfsl.methods.protocol import FusedMethod, Ranges, Support
 from fastfsl.methods.ranges import Range
+from fastfsl.methods.rows import LARGEST_BETA, signed_power, unit_length
 from fastfsl.ops.readout import Outputs
 from fastfsl.ops.runtime import repeatable_map, repeatably
 from fastfsl.ops.shrinkage import lda
 
 _TASK_ROWS = 1024
+_FEW_CLASSES = 16  # so many base classes pull half as hard as a great many
 
 
-class Whitening(NamedTuple):
+class Calibration(NamedTuple):
     mean: Tensor  # [d]
-    matrix: Tensor  # [d, d]
+    whitener: Tensor  # [d, d]
+    directions: Tensor  # [base classes, d] of their whitened means
+
+
+class _Moments(NamedTuple):
+    mean: Tensor  # [d]
+    means: Tensor  # [base classes, d]
+    scatter: Tensor  # [d, d] of the rows about their class's mean
 
 
 @dataclass(frozen=True)
 class CalibratedLDA(FusedMethod):
-    """Takes the signed power `beta`, centres on the base mean, whitens by the share `whitening`
-    of the base classes' pooled covariance, scales to unit length, and fits LDA with `ridge`."""
+    """Takes the signed power `beta`, centres on the base mean, and whitens by the share `whitening`
+    of the base classes' pooled covariance. Each row is then drawn, by `pull`, toward the base
+    classes that it resembles, by softmax(`temperature` · cosine). LDA with `ridge` follows.
+
+    Rows have unit length between the steps, so no setting depends on the features' scale.
+    """
 
     name = "clda"
     ranges: ClassVar[Ranges] = {
         "beta": Range(0.1, 1.5),
-        "whitening": Range(0, 0.9),
+        "whitening": Range(0, 0.95),
+        "pull": Range(0, 1.5),
+        "temperature": Range(3, 30, log=True),
         "ridge": Range(0.02, 50, log=True),
     }
 
     beta: float = 0.8
-    whitening: float = 0.05
+    whitening: float = 0.4
+    pull: float = 0.5
+    temperature: float = 12.0
     ridge: float = 2.0
 
     def __post_init__(self) -> None:
         self._check("beta", 0, LARGEST_BETA)
         self._check("whitening", 0, 1)
+        self._check("pull", 0, 1e4)
+        self._check("temperature", 0, 1e4)
         self._check("ridge", 1e-12)
 
-    def prepare(self, base: Features | None) -> Whitening | None:
+    def prepare(self, base: Features | None) -> Calibration | None:
         if base is None:
             return None
-        mean, scatter = base.cached("scatter", self.beta, lambda: _moments(base, self.beta))
+        moments = base.cached("moments", self.beta, lambda: self._moments(base))
         return base.cached(
-            "whitening",
+            "calibration",
             (self.beta, self.whitening),
-            lambda: Whitening(mean, repeatably(lambda: self._whitener(scatter), mean.device)),
+            lambda: repeatably(lambda: self._calibration(moments), base.x.device),
         )
 
-    def transform(self, state: Whitening | None, x: Tensor) -> Tensor:
-        x = signed_power(x, self.beta)
-        if state is not None:
-            x = (x - state.mean) @ state.matrix
-        # In two steps, so that the squares neither overflow nor vanish.
-        x = x / x.abs().amax(1, keepdim=True).clamp_(min=1e-37)
-        return torch.nn.functional.normalize(x, dim=1)
+    def transform(self, state: Calibration | None, x: Tensor) -> Tensor:
+        x = unit_length(signed_power(x, self.beta))
+        if state is None:
+            return x
+        x, directions = unit_length(x.sub_(state.mean) @ state.whitener), state.directions
+        likeness = (x @ directions.T).mul_(self.temperature).softmax(1)
+        pull = self.pull * len(directions) / (len(directions) + _FEW_CLASSES)
+        return unit_length(x.addmm_(likeness, directions, alpha=pull))
 
-    def solve(self, state: Whitening | None, support: Support, outputs: Outputs) -> None:
+    def solve(self, state: Calibration | None, support: Support, outputs: Outputs) -> None:
         lda(support, support.y, self.ridge, 1.0, outputs, support.backend)
 
-    def notes(self, state: Whitening | None) -> list[str]:
-        return ["no base split, so not centred or whitened"] if state is None else []
+    def notes(self, state: Calibration | None) -> list[str]:
+        return ["no base split, so not calibrated"] if state is None else []
 
-    def _whitener(self, scatter: Tensor) -> Tensor:
-        """The inverse Cholesky factor: a rotation of the inverse square root, which nothing
-        after it can tell apart, at a tenth of the cost."""
-        identity = torch.eye(len(scatter), dtype=torch.float64, device="cpu")
-        covariance = scatter.cpu().double()
+    def _calibration(self, moments: _Moments) -> Calibration:
+        """The whitener is the inverse Cholesky factor: a rotation of the inverse square root, which
+        nothing after it can tell apart, at a tenth of the cost."""
+        covariance = moments.scatter.double()
+        identity = torch.eye(len(covariance), dtype=torch.float64, device=covariance.device)
         trace = float(covariance.trace())
         if not trace < torch.inf:
             raise ValueError(f"beta={self.beta:g} overflows on the base features. Lower beta.")
-        covariance = covariance * len(scatter) / trace if trace > 0 else identity
-        blend = self.whitening * covariance + (1 - self.whitening) * identity
-        lower, failed = torch.linalg.cholesky_ex(blend)
+        # Its unit is the mean of its eigenvalues, each weighted by itself: idle columns count nil.
+        covariance = covariance * (trace / covariance.square().sum()) if trace > 0 else identity
+        lower, failed = torch.linalg.cholesky_ex(identity.lerp(covariance, self.whitening))
         if failed:
             raise ValueError(
                 f"whitening={self.whitening:g} inverts the base covariance, which is singular. "
                 "Lower whitening."
             )
-        inverse: Tensor = torch.linalg.solve_triangular(lower, identity, upper=False)
-        return inverse.T.contiguous().to(scatter)
+        inverse = torch.linalg.solve_triangular(lower, identity, upper=False)
+        whitener = inverse.T.contiguous().to(moments.mean)
+        directions = unit_length((moments.means - moments.mean) @ whitener)
+        return Calibration(moments.mean, whitener, directions)
 
+    def _moments(self, base: Features) -> _Moments:
+        x, most_rows = base.x, _TASK_ROWS if base.x.is_cpu else 1 << 16
+        tasks: dict[int, list[Tensor]] = {}
+        for rows, end in zip(base.groups(), base.sizes.cumsum(0).tolist(), strict=True):
+            tasks.setdefault(end // most_rows, []).append(rows)
 
-def _moments(base: Features, beta: float) -> tuple[Tensor, Tensor]:
-    """The mean of the powered rows, and their scatter about their class means."""
-    x = base.x
-    tasks: dict[int, list[Tensor]] = {}
-    for rows, end in zip(base.groups(), base.sizes.cumsum(0).tolist(), strict=True):
-        tasks.setdefault(end // _TASK_ROWS, []).append(rows)
+        def sums(groups: list[Tensor]) -> tuple[Tensor, Tensor]:
+            z = self.transform(None, x.index_select(0, torch.cat(groups)))
+            classes = z.split([len(group) for group in groups])
+            means = torch.stack([rows.mean(0) for rows in classes])
+            for rows, mean in zip(classes, means, strict=True):
+                rows.sub_(mean)
+            return means, z.T @ z
 
-    def sums(groups: list[Tensor]) -> tuple[Tensor, Tensor]:
-        powered = signed_power(x.index_select(0, torch.cat(groups)), beta)
-        total = powered.sum(0)
-        for rows in torch.split(powered, [len(group) for group in groups]):
-            rows.sub_(rows.mean(0))
-        return total, powered.T @ powered
-
-    total, scatter = x.new_zeros(base.width), x.new_zeros(base.width, base.width)
-    for more_total, more_scatter in repeatable_map(sums, tasks.values(), x.device):
-        total += more_total
-        scatter += more_scatter
-    return total / len(x), scatter
+        parts, scatter = [], x.new_zeros(base.width, base.width)
+        for more_means, more_scatter in repeatable_map(sums, tasks.values(), x.device):
+            parts.append(more_means)
+            scatter += more_scatter
+        means, shares = torch.cat(parts), (base.sizes / len(x)).to(x)
+        return _Moments(repeatably(lambda: shares @ means, x.device), means, scatter)

@@ -6,10 +6,10 @@ from typing import ClassVar, NamedTuple
 from torch import Tensor
 
 from fastfsl.data import Features
-from fastfsl.methods.power import LARGEST_BETA, signed_power
 from fastfsl.methods.protocol import FusedMethod, Ranges, Support
 from fastfsl.methods.ranges import Range
-from fastfsl.ops import calibration, checks, logistic, native
+from fastfsl.methods.rows import LARGEST_BETA, signed_power
+from fastfsl.ops import calibration, logistic, native
 from fastfsl.ops.base_classes import BaseClasses
 from fastfsl.ops.pool import Pool
 from fastfsl.ops.readout import Outputs
@@ -51,8 +51,8 @@ class DC(FusedMethod):
         self._check("beta", 0, LARGEST_BETA)
         self._check("alpha", 0)
         self._check("C", *logistic.C_RANGE)
-        object.__setattr__(self, "k", checks.whole_number("k", self.k, 1))
-        object.__setattr__(self, "samples", checks.whole_number("samples", self.samples, 0))
+        self._check_whole("k", 1)
+        self._check_whole("samples", 0)
 
     @property
     def spread(self) -> float:

@@ -11,7 +11,7 @@ from torch import Tensor
 from fastfsl.methods.fslda import FSLDA
 from fastfsl.methods.protocol import Head, Method, Ranges, Support
 from fastfsl.methods.ranges import Range
-from fastfsl.ops import checks, finetune
+from fastfsl.ops import finetune
 from fastfsl.ops.runtime import batches
 
 INITS = ("fslda", "random")
@@ -32,7 +32,7 @@ class FineTune(Method):
     weight_decay: float = 0.0005
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "epochs", checks.whole_number("epochs", self.epochs, 0))
+        self._check_whole("epochs", 0)
         if self.init not in INITS:
             raise ValueError(f"init must be {' or '.join(INITS)}, but is {self.init!r}.")
         self._check("lr", 0)

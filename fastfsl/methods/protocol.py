@@ -71,6 +71,7 @@ class Method:
 
     name: ClassVar[str]
     transductive: ClassVar[bool] = False
+    balanced: ClassVar[bool] = False  # whether it assumes as many queries of each class
     ranges: ClassVar[Ranges] = {}
 
     def __init_subclass__(cls) -> None:
@@ -117,6 +118,9 @@ class Method:
         """Refuses a setting that is out of range, and makes it a plain float."""
         object.__setattr__(self, name, checks.real_number(name, getattr(self, name), least, most))
 
+    def _check_whole(self, name: str, least: int) -> None:
+        object.__setattr__(self, name, checks.whole_number(name, getattr(self, name), least))
+
 
 @dataclass(frozen=True)
 class FusedMethod(Method):
@@ -133,6 +137,10 @@ class FusedMethod(Method):
         )
         self.solve(state, support, Outputs.into_head(*head))
         return head
+
+    def uses_kernels(self, rows: int, queries: int, width: int, backend: str) -> bool:
+        """Whether `solve` has work for the native kernels in episodes of this size."""
+        return True
 
     def work(self, way: int, rows: int, queries: int, width: int) -> float:
         """About how many multiplications an episode takes, which sizes the chunks."""

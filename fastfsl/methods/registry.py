@@ -8,13 +8,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from fastfsl import methods
 from fastfsl.files import JsonKind, PathLike
-from fastfsl.methods import DC, FSLDA, PSDC, CalibratedLDA, FineTune, Method, Prototypes
+from fastfsl.methods import Method
 
 MethodLike = PathLike | Method | type[Method]
 
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (CalibratedLDA, DC, FineTune, FSLDA, Prototypes, PSDC)
+    found.name: found
+    for found in (getattr(methods, name) for name in sorted(methods.__all__, key=str.lower))
+    if issubclass(found, Method) and found is not Method
 }
 _FILE = JsonKind("method")
 

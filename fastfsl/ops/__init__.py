@@ -5,8 +5,9 @@ float32: half precision is widened, and float64 goes to the twin.
 """
 
 from fastfsl.ops.gaussian import sample_gaussian
+from fastfsl.ops.gram import gram_matrix
 from fastfsl.ops.logistic import fit_logistic
 from fastfsl.ops.shrinkage import shrinkage_precision
 from fastfsl.ops.topk import topk_nearest
 
-__all__ = ["fit_logistic", "sample_gaussian", "shrinkage_precision", "topk_nearest"]
+__all__ = ["fit_logistic", "gram_matrix", "sample_gaussian", "shrinkage_precision", "topk_nearest"]

@@ -8,15 +8,18 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from fastfsl.ops import checks, native
+from fastfsl.ops import checks, gram, native
+from fastfsl.ops.cholesky import sure_cholesky
 from fastfsl.ops.logistic_twin import minimise
-from fastfsl.ops.readout import MOST_CLASSES, Outputs
-from fastfsl.ops.runtime import batches, plain_torch, repeatable_map
+from fastfsl.ops.readout import MOST_CLASSES, Outputs, Rows, gather
+from fastfsl.ops.runtime import batches, in_batches, plain_torch, repeatable_map
 
 TOLERANCE = 0.01
+FINE_TOLERANCE = 0.001  # for a support alone, whose fit is cheap
 C_RANGE = (1e-12, 1e12)
 MOST_ROWS = 2**24 - 16
 _TWIN_CACHE = 26 << 20
+_JITTER = 1e-5  # of the mean squared length: the products of centred rows are singular
 
 
 @dataclass(frozen=True)
@@ -76,14 +79,39 @@ def fit_logistic(
         raise ValueError(
             f"x of shape {list(x.shape)} needs y {list(x.shape[:2])}, not {list(y.shape)}."
         )
+    y = y.to(x.device)
+    return _fit(x, y, Solver(_count_classes(y), checks.real_number("C", C, *C_RANGE)), backend)
+
+
+def fit_rows(support: Rows, labels: Tensor, solver: Solver, outputs: Outputs, backend: str) -> None:
+    """The optimum lies in the span of the rows. So where they are fewer than d, the fit is made on
+    their coordinates in that span, which are the Cholesky factor of their products."""
+    bank, (count, rows) = support.bank, support.index.shape
+    width = bank.shape[1]
+
+    def fit(part: slice) -> None:
+        x = gather(bank, support.index[part])
+        origin, y = x.mean(1, keepdim=True), labels.expand(len(x), -1)
+        x -= origin
+        if rows < width:
+            products = gram.gram(bank, support.index[part], True, backend)
+            squares = products.diagonal(dim1=1, dim2=2)
+            squares += _JITTER * squares.mean(1, keepdim=True) + 1e-30
+            coordinates = sure_cholesky(products).contiguous()
+            weight, bias = _fit(coordinates, y, solver, backend)
+            weight = torch.linalg.solve_triangular(coordinates, weight, upper=False, left=False) @ x
+        else:
+            weight, bias = _fit(x, y, solver, backend)
+        outputs.write(part, weight, bias[..., None], origin)
+
+    in_batches(fit, count, 4 * width * (rows + outputs.query.shape[1]), bank.device, 16 << 20)
+
+
+def _fit(x: Tensor, y: Tensor, solver: Solver, backend: str) -> tuple[Tensor, Tensor]:
     episodes, rows, width = x.shape
     checks.whole_number("The number of rows", rows, 1, MOST_ROWS)
-    y = y.to(x.device)
-    solver = Solver(_count_classes(y), checks.real_number("C", C, *C_RANGE))
-    weight, bias = (
-        x.new_empty(episodes, solver.classes, width),
-        x.new_empty(episodes, solver.classes),
-    )
+    weight = x.new_empty(episodes, solver.classes, width)
+    bias = x.new_empty(episodes, solver.classes)
     outputs, steps = Outputs.into_head(weight, bias), x.new_empty(episodes, dtype=torch.int32)
     if target := native.choose(backend, x.device, x.dtype):
         target.launch("logistic", x, y.int().contiguous(), solver, steps, outputs)

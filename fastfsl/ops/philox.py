@@ -24,6 +24,7 @@ class Purpose(IntEnum):
     SHIFT = 5
     QUERY_ORDER = 6
     RANDOM_HEAD = 7
+    SUPPORT_POOL = 8
 
 
 class Stream(NamedTuple):

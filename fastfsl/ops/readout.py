@@ -56,17 +56,22 @@ class Outputs:
         parts = {n: t[episodes] for n, t in vars(self).items() if n != "bank" and t is not None}
         return replace(self, **parts)
 
-    def write(self, episodes: slice, weight: Tensor, bias: Tensor, origin: Tensor) -> None:
-        """The twins' last step, for scores weight · (x - origin) + bias, with `weight`
+    def write(
+        self, episodes: slice, weight: Tensor, bias: Tensor, origin: Tensor | None = None
+    ) -> None:
+        """The last step in torch, for scores weight · (x - origin) + bias, with `weight`
         [E, classes, d], `bias` [E, classes, 1] and `origin` [E, 1, d]."""
         if self.weight is not None and self.bias is not None:
             self.weight[episodes] = weight
-            self.bias[episodes] = (bias - weight @ origin.mT).squeeze(2)
+            self.bias[episodes] = (bias if origin is None else bias - weight @ origin.mT).squeeze(2)
         if self.query.shape[1]:
-            scores = torch.baddbmm(
-                bias, weight, gather(self.bank, self.query[episodes]).sub_(origin).mT
-            )
-            if self.scores is not None:
-                self.scores[episodes] = scores.mT
-            if self.predictions is not None:
-                self.predictions[episodes] = scores.max(1).indices
+            x = gather(self.bank, self.query[episodes])
+            x = x if origin is None else x.sub_(origin)
+            self.write_scores(episodes, torch.baddbmm(bias, weight, x.mT))
+
+    def write_scores(self, episodes: slice, scores: Tensor) -> None:
+        """`scores` is [E, classes, q]."""
+        if self.scores is not None:
+            self.scores[episodes] = scores.mT
+        if self.predictions is not None:
+            self.predictions[episodes] = scores.max(1).indices

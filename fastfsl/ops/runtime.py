@@ -83,6 +83,17 @@ def repeatable_map(
     return _workers(threads).map(plain_torch()(function), items)
 
 
+def in_batches(
+    run: Callable[[slice], None], count: int, bytes_each: int, device: torch.device, cache: int
+) -> None:
+    """Runs `count` problems in equal batches of at most `cache` bytes, a batch a thread."""
+    parts = len(list(batches(count, bytes_each, device, cache)))
+    if device.type == "cpu":
+        parts = min(count, parts + -parts % torch.get_num_threads())
+    ends = [slice(count * n // parts, count * (n + 1) // parts) for n in range(parts)]
+    list(repeatable_map(run, ends, device))
+
+
 def repeatably(function: Callable[[], Answer], device: torch.device) -> Answer:
     return next(repeatable_map(lambda _: function(), [None], device))
 

@@ -17,20 +17,22 @@ def sample_rows(
     query: int,
     seed: int,
     backend: str,
+    purpose: Purpose = Purpose.EPISODES,
 ) -> tuple[Tensor, Tensor]:
     """Support [count, way, shot] and query [count, way, query] rows, where class c's rows are
-    members[starts[c]:starts[c + 1]] and every class has enough of them."""
-    stream, sizes = Stream(seed, Purpose.EPISODES), starts.diff()
+    members[starts[c]:starts[c + 1]]. Past the end of a small class, entries mean nothing.
+    Another `purpose` draws the same classes, and other rows of them."""
+    streams, sizes = (Stream(seed, Purpose.EPISODES), Stream(seed, purpose)), starts.diff()
     support, queries = members.new_empty(count, way, shot), members.new_empty(count, way, query)
     if target := native.choose(backend, members.device):
-        target.launch("sampler", members, starts, int(sizes.max()), stream, support, queries)
+        target.launch("sampler", members, starts, int(sizes.max()), *streams, support, queries)
         return support, queries
     hands = torch.arange(way + 1, device=members.device)
     for part in batches(count, 8 * way * (shot + query), members.device, 1 << 21):
         episodes = torch.arange(part.start, part.stop, device=members.device)
-        classes = _deal(hands.new_tensor(len(sizes)), way, hands[0], episodes, stream)
-        picks = _deal(sizes[classes], shot + query, hands[1:], episodes[:, None], stream)
-        rows = members[starts[classes, None] + picks]
+        classes = _deal(hands.new_tensor(len(sizes)), way, hands[0], episodes, streams[0])
+        picks = _deal(sizes[classes], shot + query, hands[1:], episodes[:, None], streams[1])
+        rows = members[(starts[classes, None] + picks).clamp_(0, len(members) - 1)]
         support[part], queries[part] = rows[..., :shot], rows[..., shot:]
     return support, queries
 

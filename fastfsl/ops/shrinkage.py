@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from fastfsl.ops import checks, native
+from fastfsl.ops.cholesky import sure_cholesky
 from fastfsl.ops.readout import Outputs, Rows, gather
 from fastfsl.ops.runtime import batches, plain_torch, repeatable_map
 
@@ -117,16 +118,11 @@ class _Problem:
 
     def _factor(self, part: slice, gram: Tensor) -> Tensor:
         diagonal = gram.diagonal(dim1=1, dim2=2).add_(self.ridge)
+        if self.ridge > 0:
+            return sure_cholesky(gram)
         factor, failed = torch.linalg.cholesky_ex(gram)
-        if self.ridge == 0:
-            pivots = factor.diagonal(dim1=1, dim2=2).square() / diagonal
-            self.least_pivot[part] = torch.where(failed > 0, 0, pivots.amin(1))
-        # With large features, rounding can swallow the ridge.
-        jitter = torch.finfo(gram.dtype).eps
-        while self.ridge > 0 and failed.any():
-            jitter *= 4
-            diagonal += jitter * diagonal * (failed > 0)[:, None]
-            factor, failed = torch.linalg.cholesky_ex(gram)
+        pivots = factor.diagonal(dim1=1, dim2=2).square() / diagonal
+        self.least_pivot[part] = torch.where(failed > 0, 0, pivots.amin(1))
         result: Tensor = factor
         return result
 

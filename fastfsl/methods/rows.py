@@ -1,5 +1,6 @@
-"""Tukey's ladder of powers, which makes skewed features more Gaussian."""
+"""Row-by-row transforms that several methods share."""
 
+import torch
 from torch import Tensor
 
 from fastfsl.ops import checks
@@ -22,3 +23,15 @@ def signed_power(x: Tensor, beta: float) -> Tensor:
             "Use beta > 0."
         )
     return x.log()
+
+
+def unit_length(x: Tensor) -> Tensor:
+    """A zero row stays zero."""
+    lengths = torch.linalg.vector_norm(x, dim=1, keepdim=True)
+    if (extreme := ((lengths < 1e-15) | (lengths > 1e18)).flatten()).any():
+        # Their squares vanished or overflowed.
+        x, wide = x.clone(), x[extreme].double()
+        x[extreme] = torch.nn.functional.normalize(wide, dim=1, eps=1e-300).to(x)
+        lengths[extreme] = 1
+    unit: Tensor = x / lengths
+    return unit
