@@ -16,6 +16,4 @@ class Bundled(Dataset):
 
 @functools.cache
 def bundled() -> Dataset:
-    return Bundled(
-        **{split: read_features(FOLDER / f"{split}.npz") for split in SPLITS}, name="glyphs"
-    )
+    return Bundled(*(read_features(FOLDER / f"{split}.npz") for split in SPLITS), name="glyphs")

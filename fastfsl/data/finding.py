@@ -52,7 +52,7 @@ def find_splits(folder: Path, wanted: Collection[str]) -> dict[str, Path]:
     # A longer name counts beside a novel file of the same form: vit_base.npz is no base split.
     forms = {_pattern(path) for path in named if part_named(path) == "novel"}
     longer = [] if "novel" in map(part_named, plain) else [p for p in named if _pattern(p) in forms]
-    found = {}
+    found: dict[str, Path] = {}
     for part in wanted:
         choices = [path for path in plain if part_named(path) == part]
         choices = choices or [path for path in longer if part_named(path) == part]

@@ -32,4 +32,5 @@ def embedded(
     }
     seen = (f"{note}; if the backbone has seen them, they are easier than novel" for note in held)
     notes = (*dataset.notes, *backbone.notes, *seen)
-    return Embedded(backbone, images, Dataset(**features, name=dataset.name), notes)
+    splits = Dataset(features["novel"], val=features["val"], name=dataset.name)
+    return Embedded(backbone, images, splits, notes)

@@ -69,11 +69,11 @@ def read_hdf5(path: Path, request: Request) -> Rows:
             count = int(arrays["count"][...].item()) if padded else None
 
         def read(key: str) -> Any:
-            stored = shapes[key][0] if shapes[key] else 0
+            stored, *rest = shapes[key] or (0,)
             rows = stored if count is None else count
             if not 0 < rows <= stored:
                 raise ValueError(f"its count is {rows:,}, and {key!r} has {stored:,} rows.")
-            limits.check_array((rows, *shapes[key][1:]), arrays[key].dtype.itemsize)
+            limits.check_array((rows, *rest), arrays[key].dtype.itemsize)
             with whole("HDF5 file"):
                 return arrays[key][:rows]
 

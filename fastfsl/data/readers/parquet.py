@@ -26,7 +26,7 @@ def read_parquet(path: Path, request: Request) -> Rows:
         with whole("Parquet file"):
             count, head = file.metadata.num_rows, next(file.iter_batches(_SAMPLE_ROWS), None)
             columns = [_column(arrow, field, head) for field in head.schema] if head else []
-        if not columns:
+        if head is None or not columns:
             raise ValueError("it has no rows.")
         roles = assign(columns, request)
         lists = [i for i in roles.features if _is_list(arrow, head[i].type)]
