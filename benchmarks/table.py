@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 import fastfsl
 from benchmarks import inputs
+from benchmarks.markdown import head, row
 from benchmarks.op_cases import OP_CASES
 from benchmarks.timing import Race, seconds, thread_counts
 
@@ -43,7 +44,7 @@ def main(
     )
     if cases:
         print(f"\nSeconds for {episodes:,} episodes, {way}-way, 15 queries a class:\n")
-        _head(
+        head(
             "method",
             "shot",
             "native",
@@ -55,16 +56,16 @@ def main(
         )
     for method, shot in (case.split(":") for case in cases.split(",") if case):
         if int(shot) + 15 > data.novel.sizes.min() or (method.endswith("dc") and not data.base):
-            _row(method, shot, "not possible on this data")
+            row(method, shot, "not possible on this data")
             continue
         drawn = fastfsl.Episodes.sample(data.novel, episodes, way=way, shot=int(shot))
         race = Race(data, method, drawn, device, budget)
         native, torch_backend = race.native(), race.torch_backend() if twin else None
         others = race.batched(), race.per_episode() if per_episode else None
-        _row(method, shot, native, torch_backend, *others, *(t and t / native for t in others))
+        row(method, shot, native, torch_backend, *others, *(t and t / native for t in others))
     if ops:
         print("\nMilliseconds for one call:\n")
-        _head("op", "size", "native", "torch backend", "obvious call", "its time", "ratio")
+        head("op", "size", "native", "torch backend", "obvious call", "its time", "ratio")
     for name, make in OP_CASES.items() if ops else ():
         case = make(data, device)
         native, torch_backend = (
@@ -74,7 +75,7 @@ def main(
         for count in thread_counts():
             with threadpool_limits(count):
                 times.append(1e3 * seconds(partial(case.call, "obvious"), 5))
-        _row(
+        row(
             name,
             case.size,
             native,
@@ -92,20 +93,6 @@ def _hardware(device: str) -> str:
     lines = described.read_text().splitlines() if described.exists() else []
     names = (line.partition(": ")[2] for line in lines if line.startswith("model name"))
     return next(names, platform.machine())
-
-
-def _head(*names: str) -> None:
-    _row(*names)
-    _row(*["---"] * len(names))
-
-
-def _row(*cells: str | float | None) -> None:
-    def shown(cell: str | float | None) -> str:
-        if isinstance(cell, float):
-            return f"{cell:,.0f}" if cell >= 100 else f"{cell:#.3g}"
-        return cell or "–"
-
-    print(f"| {' | '.join(map(shown, cells))} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -27,17 +27,26 @@ def by_class(x, y):
     return [np.asarray(x, np.float64)[y == label] for label in np.unique(y)]
 
 
-def clda_features(x, base, beta=0.8, whitening=0.05):
-    x = power(x, beta)
-    if base is not None:
-        rows = power(base.x, beta)
-        z = np.concatenate([group - group.mean(0) for group in by_class(rows, base.y)])
-        s, d = z.T @ z, x.shape[1]
-        values, vectors = np.linalg.eigh(
-            whitening * s * d / s.trace() + (1 - whitening) * np.eye(d)
-        )
-        x = (x - rows.mean(0)) @ vectors / np.sqrt(values) @ vectors.T
+def unit(x):
     return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-300)
+
+
+def clda_features(x, base, beta=0.8, whitening=0.4, pull=0.5, temperature=12):
+    x = unit(power(x, beta))
+    if base is None:
+        return x
+    rows = unit(power(base.x, beta))
+    groups = by_class(rows, base.y)
+    z = np.concatenate([group - group.mean(0) for group in groups])
+    values, vectors = np.linalg.eigh(z.T @ z)
+    values /= np.average(values, weights=values)
+    whitener = vectors / np.sqrt(whitening * values + 1 - whitening) @ vectors.T
+    x, centres = (
+        unit((v - rows.mean(0)) @ whitener) for v in (x, np.array([g.mean(0) for g in groups]))
+    )
+    likeness = np.exp(temperature * x @ centres.T)
+    likeness /= likeness.sum(1, keepdims=True)
+    return unit(x + pull * len(groups) / (len(groups) + 16) * likeness @ centres)
 
 
 def predictions(data, method, episodes):

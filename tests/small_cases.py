@@ -18,6 +18,7 @@ def run(device):
     x = data.novel.x[:150].to(device)
     ops.shrinkage_precision(x.view(5, 3, 10, 37), **how)
     ops.shrinkage_precision(x.view(1, 3, 50, 37), **how)
+    ops.gram_matrix(x.view(5, 30, 37), centred=True, **how)
     ops.topk_nearest(x[:70], x, 3, **how)
     ops.sample_gaussian(x[:1], x.T.cov()[None], 130, **how)
     ops.fit_logistic(x[None], torch.arange(150)[None] % 6, **how)[0].cpu()

@@ -64,7 +64,10 @@ def test_info():
         (["--method", "maml"], "Unknown method 'maml'"),
         (["--method", "none.py:X"], "no file none.py"),
         (["--shot", "99"], "class 'novel0' has 40"),
-        (["--set", "k=3"], "clda has no setting 'k'. It has: beta, whitening, ridge"),
+        (
+            ["--set", "k=3"],
+            "clda has no setting 'k'. It has: beta, whitening, pull, temperature, ridge",
+        ),
         (["--set", "beta"], "NAME=VALUE"),
         (["--set", "beta=0,5"], "beta must be a number, but is '0,5'"),
         (["--device", "tpu"], "Cannot use device"),

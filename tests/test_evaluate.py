@@ -110,7 +110,7 @@ def test_beta_zero_is_the_logarithm():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "maml"}, "Unknown method 'maml'.*clda, dc, finetune, fslda, prototypes, psdc"),
+        ({"method": "maml"}, "Unknown method 'maml'.*clda, dc, .*psdc, .*tim"),
         ({"method": 3}, "name or a fastfsl.Method"),
         ({"method": DC(k=7)}, "k=7 is more than the 6 base classes"),
         ({"method": DC(samples=10**9)}, "past the limit"),

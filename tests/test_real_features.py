@@ -5,25 +5,13 @@ import oracles
 import pytest
 import torch
 
-from fastfsl import PSDC, Dataset, Episodes, Support, evaluate, load
+from fastfsl import PSDC, Episodes, Support, evaluate, load
 
-# Accuracy in % by shot: nearest prototype, CalibratedLDA, and CalibratedLDA with no base split.
+# Nearest prototype's accuracy in %, by shot.
 ACCURACIES = {
-    "cifar-fs-resnet18": {
-        1: (65.84, 76.34, 72.20),
-        5: (87.17, 89.31, 88.35),
-        30: (91.39, 93.47, 92.86),
-    },
-    "cifar-fs-conv4": {
-        1: (53.02, 59.68, 59.80),
-        5: (75.49, 76.90, 76.88),
-        30: (82.29, 84.45, 84.36),
-    },
-    "caltech101-dinov2": {
-        1: (82.55, 85.58, 84.27),
-        5: (93.24, 94.45, 93.84),
-        10: (94.80, 95.91, 95.44),
-    },
+    "cifar-fs-resnet18": {1: 65.84, 5: 87.17, 30: 91.39},
+    "cifar-fs-conv4": {1: 53.02, 5: 75.49, 30: 82.29},
+    "caltech101-dinov2": {1: 82.55, 5: 93.24, 10: 94.80},
 }
 
 
@@ -48,9 +36,15 @@ def test_closed_form_methods(engine, bank):
     for _, episodes, expected in cases(bank, "fslda"):
         found = engine.evaluate(data, "fslda", episodes=episodes).predictions
         assert (found.numpy() == expected).mean() >= 0.999
-        runs = [(data, "prototypes"), (data, "clda"), (Dataset(data.novel), "clda")]
-        accuracies = [100 * engine.evaluate(*run, episodes=episodes).accuracy for run in runs]
-        assert accuracies == pytest.approx(ACCURACIES[bank.name][episodes.shot], abs=0.05)
+        accuracy = 100 * engine.evaluate(data, "prototypes", episodes=episodes).accuracy
+        assert accuracy == pytest.approx(ACCURACIES[bank.name][episodes.shot], abs=0.05)
+
+
+def test_clda_predicts_as_its_oracle(bank):
+    data = load(bank)
+    result = evaluate(data, shot=5, episodes=20)
+    expected = oracles.predictions(data, "clda", result.episodes)
+    assert (result.predictions.numpy() == expected).mean() >= 0.999
 
 
 @pytest.mark.parametrize("backend", ["auto", "torch"])

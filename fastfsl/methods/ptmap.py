@@ -41,14 +41,14 @@ class PTMAP(Transductive):
         return unit_length(signed_power(x + 1e-6, self.beta))
 
     def rounds(self) -> int:
-        return 3 * (self.steps + 1)
+        return 5 * (self.steps + 1)
 
     def infer(self, span: Span) -> Tensor:
         sides = span.sides()
         span.shift(sides.T, -sides / sides.sum(1, keepdim=True))
         span.to_unit_length()
         prototypes = span.means()
-        scales = prototypes.new_ones(len(prototypes), 1, span.way)
+        scales = prototypes.new_ones(len(prototypes), span.way, 1)
 
         def labels() -> Tensor:
             odds = span.of_queries(span.nearness(prototypes, self.temperature)).softmax(1)
