@@ -137,6 +137,7 @@ def as_rows(x: Any, *, copy: bool) -> Tensor:
     # A tensor made in inference mode does not count the writes to it.
     ready = given.dtype == torch.float32 and given.is_contiguous() and not given.is_inference()
     if copy or not ready:
+        limits.check_array(given.shape, 4)
         rows = torch.empty(given.shape, dtype=torch.float32, device="cpu").copy_(given)
     checks.check_finite("features", rows, original=given)
     return rows

@@ -22,8 +22,8 @@ def check_size(what: str, size: int) -> None:
     advice = "Save fewer rows, or narrower features."
     if size > MOST_BYTES:
         raise ValueError(
-            f"{what} would take {size // 10**9:,} GB, past the limit of "
-            f"{MOST_BYTES // 10**9:,} GB. {advice}"
+            f"{what} would take {checks.gigabytes(size)}, past the limit of "
+            f"{checks.gigabytes(MOST_BYTES)}. {advice}"
         )
     checks.check_memory(what, size, advice)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fastfsl.data import finding, pools, stacked
+from fastfsl.data import finding, limits, pools, stacked
 from fastfsl.data.dataset import PARTS, SPLITS, Dataset
 from fastfsl.data.errors import MissingDataError, naming
 from fastfsl.data.features import Features
@@ -157,8 +157,9 @@ class Source:
                     f"be joined side by side. Give other splits as --{', --'.join(SPLITS)}."
                 )
         for part, own in first.items():
-            x = torch.cat([splits[part].x for splits, _ in each], 1)
-            joined[part] = Features.adopting(x, own.y, own.names)
+            blocks = [splits[part].x for splits, _ in each]
+            limits.check_array((len(own), sum(block.shape[1] for block in blocks)), 4)
+            joined[part] = Features.adopting(torch.cat(blocks, 1), own.y, own.names)
         notes = dict.fromkeys(note for _, own_notes in each for note in own_notes)
         return joined, [*notes, f"the features of {len(each)} paths were joined side by side"]
 

@@ -10,24 +10,26 @@ from fastfsl.data import Features
 from fastfsl.methods.protocol import FusedMethod, Ranges, Support
 from fastfsl.methods.ranges import Range
 from fastfsl.methods.rows import LARGEST_BETA, signed_power, unit_length
+from fastfsl.ops import checks
 from fastfsl.ops.readout import Outputs
 from fastfsl.ops.runtime import repeatable_map, repeatably
 from fastfsl.ops.shrinkage import lda
 
 _TASK_ROWS = 1024
+_SQUARES = 12  # the float32 matrices [d, d] that whitening holds at once; a float64 one is two
 _FEW_CLASSES = 16  # so many base classes pull half as hard as a great many
 
 
 class Calibration(NamedTuple):
     mean: Tensor  # [d]
-    whitener: Tensor  # [d, d]
+    whitener: Tensor | None  # [d, d], unless whitening is 0
     directions: Tensor  # [base classes, d] of their whitened means
 
 
 class _Moments(NamedTuple):
     mean: Tensor  # [d]
     means: Tensor  # [base classes, d]
-    scatter: Tensor  # [d, d] of the rows about their class's mean
+    scatter: Tensor | None  # [d, d] of the rows about their class's mean, unless whitening is 0
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ class CalibratedLDA(FusedMethod):
     def prepare(self, base: Features | None) -> Calibration | None:
         if base is None:
             return None
-        moments = base.cached("moments", self.beta, lambda: self._moments(base))
+        kept = "moments" if self.whitening else "means"
+        moments = base.cached(kept, self.beta, lambda: self._moments(base))
         return base.cached(
             "calibration",
             (self.beta, self.whitening),
@@ -75,7 +78,7 @@ class CalibratedLDA(FusedMethod):
         x = unit_length(signed_power(x, self.beta))
         if state is None:
             return x
-        x, directions = unit_length(x.sub_(state.mean) @ state.whitener), state.directions
+        x, directions = _whitened(x.sub_(state.mean), state.whitener), state.directions
         likeness = (x @ directions.T).mul_(self.temperature).softmax(1)
         pull = self.pull * len(directions) / (len(directions) + _FEW_CLASSES)
         return unit_length(x.addmm_(likeness, directions, alpha=pull))
@@ -87,13 +90,18 @@ class CalibratedLDA(FusedMethod):
         return ["no base split, so not calibrated"] if state is None else []
 
     def _calibration(self, moments: _Moments) -> Calibration:
-        """The whitener is the inverse Cholesky factor: a rotation of the inverse square root, which
-        nothing after it can tell apart, at a tenth of the cost."""
-        covariance = moments.scatter.double()
+        if not moments.mean.isfinite().all():
+            raise ValueError(f"beta={self.beta:g} overflows on the base features. Lower beta.")
+        whitener = None if moments.scatter is None else self._whitener(moments.scatter)
+        directions = _whitened(moments.means - moments.mean, whitener)
+        return Calibration(moments.mean, whitener, directions)
+
+    def _whitener(self, scatter: Tensor) -> Tensor:
+        """The inverse Cholesky factor: a rotation of the inverse square root, which nothing after
+        it can tell apart, at a tenth of the cost."""
+        covariance = scatter.double()
         identity = torch.eye(len(covariance), dtype=torch.float64, device=covariance.device)
         trace = float(covariance.trace())
-        if not trace < torch.inf:
-            raise ValueError(f"beta={self.beta:g} overflows on the base features. Lower beta.")
         # Its unit is the mean of its eigenvalues, each weighted by itself: idle columns count nil.
         covariance = covariance * (trace / covariance.square().sum()) if trace > 0 else identity
         lower, failed = torch.linalg.cholesky_ex(identity.lerp(covariance, self.whitening))
@@ -102,28 +110,36 @@ class CalibratedLDA(FusedMethod):
                 f"whitening={self.whitening:g} inverts the base covariance, which is singular. "
                 "Lower whitening."
             )
-        inverse = torch.linalg.solve_triangular(lower, identity, upper=False)
-        whitener = inverse.T.contiguous().to(moments.mean)
-        directions = unit_length((moments.means - moments.mean) @ whitener)
-        return Calibration(moments.mean, whitener, directions)
+        inverse: Tensor = torch.linalg.solve_triangular(lower, identity, upper=False)
+        return inverse.T.contiguous().to(scatter)
 
     def _moments(self, base: Features) -> _Moments:
         x, most_rows = base.x, _TASK_ROWS if base.x.is_cpu else 1 << 16
+        scatter = None
+        if self.whitening:
+            advice = "Use whitening=0, which builds none."
+            checks.check_squares("clda's base statistics", _SQUARES, x, advice)
+            scatter = x.new_zeros(base.width, base.width)
         tasks: dict[int, list[Tensor]] = {}
         for rows, end in zip(base.groups(), base.sizes.cumsum(0).tolist(), strict=True):
             tasks.setdefault(end // most_rows, []).append(rows)
 
-        def sums(groups: list[Tensor]) -> tuple[Tensor, Tensor]:
+        def sums(groups: list[Tensor]) -> tuple[Tensor, Tensor | None]:
             z = self.transform(None, x.index_select(0, torch.cat(groups)))
             classes = z.split([len(group) for group in groups])
             means = torch.stack([rows.mean(0) for rows in classes])
             for rows, mean in zip(classes, means, strict=True):
                 rows.sub_(mean)
-            return means, z.T @ z
+            return means, z.T @ z if self.whitening else None
 
-        parts, scatter = [], x.new_zeros(base.width, base.width)
+        parts = []
         for more_means, more_scatter in repeatable_map(sums, tasks.values(), x.device):
             parts.append(more_means)
-            scatter += more_scatter
+            if scatter is not None and more_scatter is not None:
+                scatter += more_scatter
         means, shares = torch.cat(parts), (base.sizes / len(x)).to(x)
         return _Moments(repeatably(lambda: shares @ means, x.device), means, scatter)
+
+
+def _whitened(x: Tensor, whitener: Tensor | None) -> Tensor:
+    return unit_length(x if whitener is None else x @ whitener)

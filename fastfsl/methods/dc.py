@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+import torch
 from torch import Tensor
 
 from fastfsl.data import Features
 from fastfsl.methods.protocol import FusedMethod, Ranges, Support
 from fastfsl.methods.ranges import Range
 from fastfsl.methods.rows import LARGEST_BETA, signed_power
-from fastfsl.ops import calibration, logistic, native
+from fastfsl.ops import calibration, checks, logistic, native
 from fastfsl.ops.base_classes import BaseClasses
 from fastfsl.ops.pool import Pool
 from fastfsl.ops.readout import Outputs
@@ -112,6 +113,12 @@ class DC(FusedMethod):
                 f"samples={self.samples:,} at way={support.way} makes {draws:,} rows an episode, "
                 f"past the limit of {logistic.MOST_ROWS:,}. Lower samples."
             )
+        # Each thread holds an episode's rows and their scores, and the pool their draws in bf16.
+        episodes, _, width = anchors.shape
+        each = 4 * (width + 8 * support.way) * min(episodes, torch.get_num_threads())
+        size = draws * (each + 2 * self.k * width)
+        what = f"samples={self.samples:,} at way={support.way}"
+        checks.check_memory(what, size, "Lower samples.", anchors.device)
         # A deeper pool holds the same rows, so one that has been filled is not given up.
         seed, depths = support.seed, state.features.cached("pool depths", None, set[int])
         depths.add(calibration.pool_depth(draws))

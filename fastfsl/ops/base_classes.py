@@ -6,8 +6,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from fastfsl.ops import checks
 from fastfsl.ops.gaussian import padded_width
 from fastfsl.ops.runtime import repeatable_map, repeatably, settle
+
+_BASIS_SQUARES = 4  # a covariance, its eigenvectors, and two of workspace
 
 
 class BaseClasses:
@@ -22,12 +25,15 @@ class BaseClasses:
         """`groups` holds each class's row numbers in `x` [n, d]."""
         self._x, self._groups = x, groups
         width = x.shape[1]
+        # Past this size, a square factor repays its decomposition.
+        self._ranks = [len(rows) if len(rows) <= 1.5 * width else width for rows in groups]
+        squares = _BASIS_SQUARES + sum(self._ranks) // width
+        advice = "Use clda with whitening=0, or fslda, which build none."
+        checks.check_squares("the base classes' covariances", squares, x, advice)
         means = repeatable_map(lambda rows: x.index_select(0, rows).mean(0), groups, x.device)
         self._raw_means = torch.stack(list(means))
         self.basis = repeatably(self._find_basis, x.device)
         self.means = repeatably(lambda: self._raw_means @ self.basis, x.device)
-        # Past this size, a square factor repays its decomposition.
-        self._ranks = [len(rows) if len(rows) <= 1.5 * width else width for rows in groups]
         self.ranks = torch.tensor(self._ranks, device=x.device)
         self.first_rows = self.ranks.cumsum(0) - self.ranks
         self._factors = x.new_empty(sum(self._ranks), padded_width(width))

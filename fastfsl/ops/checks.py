@@ -2,15 +2,16 @@
 
 import math
 import numbers
-import os
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor
 
 # Sums of squares of such values still fit float32.
 LARGEST_VALUE = 1e12
+_TRIFLE = 1 << 24  # bytes, too few to be worth asking the system about
 
 
 def whole_number(name: str, value: Any, least: int, most: int = 2**31 - 1) -> int:
@@ -113,13 +114,25 @@ def alike(**tensors: Tensor) -> list[Tensor]:
     return [tensor.double() if widen else tensor for tensor in tensors.values()]
 
 
-def check_memory(what: str, size: int, advice: str) -> None:
-    """Refuses `size` bytes that this computer could never hold."""
-    if not hasattr(os, "sysconf"):
+def check_memory(what: str, size: int, advice: str, device: torch.device | None = None) -> None:
+    """Refuses `size` bytes that are not free, since the system would grant them and then kill the
+    process. A GPU refuses them itself."""
+    if size < _TRIFLE or (device is not None and device.type != "cpu"):
         return
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if size > memory:
+    if size > (free := psutil.virtual_memory().available):
         raise ValueError(
-            f"{what} would take {size / 1e9:,.0f} GB, and this computer has "
-            f"{memory / 1e9:,.0f} GB. {advice}"
+            f"{what} would take {gigabytes(size)}, and {gigabytes(free)} of memory is free. "
+            f"{advice}"
         )
+
+
+def check_squares(what: str, count: int, rows: Tensor, advice: str) -> None:
+    """The same of `count` matrices [d, d] with the width, type and device of `rows` [..., d]."""
+    width = rows.shape[-1]
+    each = rows.element_size() * width**2
+    what = f"At d = {width:,} a d × d matrix is {gigabytes(each)}, so {what}"
+    check_memory(what, count * each, advice, rows.device)
+
+
+def gigabytes(size: int) -> str:
+    return f"{size / 1e9:,.0f} GB" if size >= 1e10 else f"{size / 1e9:.3g} GB"

@@ -41,6 +41,8 @@ def sample_gaussian(
     target = native.choose(backend, mean.device, mean.dtype)
     rounding = torch.finfo(given.dtype if given.is_floating_point() else mean.dtype).eps
     _check_symmetric(covariance, rounding)
+    size = mean.element_size() * width * (batch * count + width)  # with a factor
+    checks.check_memory(f"{batch * count:,} draws", size, "Lower count, or B.", mean.device)
     out = mean.new_empty(batch, count, width)
     for part in batches(batch, 4 * width * width, mean.device, torch.get_num_threads() << 22):
         factors = _factors(covariance[part], part.start, rounding, target).flatten(0, 1)

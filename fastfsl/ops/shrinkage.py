@@ -32,6 +32,8 @@ def shrinkage_precision(
     """
     support = checks.floats("support", support, "E, way, shot, d")
     episodes, way, shot, width = support.shape
+    advice = "Pass fewer episodes, or use the method fslda, which builds none."
+    checks.check_squares(f"the precisions of E = {episodes:,}", episodes, support, advice)
     ridge, gain = shrinkage(way * shot, way, width, checks.real_number("floor", floor, 0))
     index = torch.arange(episodes * way * shot, device=support.device).view(episodes, way * shot)
     labels = torch.arange(way, device=support.device).repeat_interleave(shot)
@@ -87,6 +89,7 @@ class _Problem:
     @classmethod
     def of(cls, support: Rows, labels: Tensor, ridge: float, gain: float) -> "_Problem":
         labels, order = labels.sort(stable=True)
+        _check_memory(support, labels, ridge)
         members = torch.nn.functional.one_hot(labels).T.to(support.bank.dtype).contiguous()
         starts = torch.nn.functional.pad(labels.bincount().cumsum(0), (1, 0)).int()
         index = support.index.index_select(1, order)
@@ -133,3 +136,12 @@ class _Problem:
                 "With floor=0 the support's covariance is used unshrunk, and here it is singular "
                 "(a constant or dependent column, or repeated rows). Use floor > 0."
             )
+
+
+def _check_memory(support: Rows, labels: Tensor, ridge: float) -> None:
+    """Of `members` while it is made, and of the matrix that each thread factors."""
+    if support.bank.is_cpu:
+        (episodes, rows), way = support.index.shape, int(labels.max()) + 1
+        side = 0 if rows == way or math.isinf(ridge) else min(rows, support.bank.shape[1])
+        size = 12 * way * rows + 8 * side**2 * min(episodes, torch.get_num_threads())
+        checks.check_memory(f"{rows:,} support rows of {way:,} classes", size, "Lower way or shot.")
