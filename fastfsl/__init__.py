@@ -8,6 +8,7 @@ from fastfsl.version import __version__
 if TYPE_CHECKING:
     from fastfsl import ops
     from fastfsl.about import info
+    from fastfsl.classifier.estimator import FewShotClassifier as FewShotClassifier
     from fastfsl.data import Dataset, Episodes, Features, load
     from fastfsl.drivers import HFTReport, HFTTable, PSDCReport, Tuning, run_hft, run_psdc, tune
     from fastfsl.evaluation import Comparison, Generated, Result, compare, evaluate, generate
@@ -76,8 +77,11 @@ __all__ = [
     "run_psdc",
     "tune",
 ]
-# They need the extra `vision`, so `import *` leaves them out.
-_VISION = ("extract", "load_backbone", "load_images", "pretrain")
+# They need an extra, so `import *` leaves them out.
+_OPTIONAL = {
+    **dict.fromkeys(("extract", "load_backbone", "load_images", "pretrain"), "vision"),
+    "FewShotClassifier": "classifier.estimator",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -87,8 +91,8 @@ def __getattr__(name: str) -> Any:
             module = import_module(f"fastfsl.{part}")
             globals().update({n: getattr(module, n) for n in module.__all__ if n in __all__})
         return globals()[name]
-    if name in _VISION:
-        return getattr(import_module("fastfsl.vision"), name)
+    if name in _OPTIONAL:
+        return getattr(import_module(f"fastfsl.{_OPTIONAL[name]}"), name)
     raise AttributeError(f"module 'fastfsl' has no attribute {name!r}")
 
 

@@ -1,0 +1,126 @@
+"""FewShotClassifier: any inductive method, as a scikit-learn classifier."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from fastfsl.classifier.model import Fit, Model
+from fastfsl.classifier.storage import load_model, save_model
+from fastfsl.data import Features
+from fastfsl.data.features import as_labels
+from fastfsl.evaluation.progress import Progress
+from fastfsl.files import PathLike
+from fastfsl.methods.registry import MethodLike, resolve
+from fastfsl.ops.runtime import plain_torch
+from fastfsl.optional import library
+
+library("sklearn", "scikit-learn", "sklearn")
+
+from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+_SETTING = "method__"
+# Values are checked later, with a message that says where the bad one is.
+_ROWS = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
+
+
+class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Fits an inductive `method` to labelled rows, in classes of any size.
+
+    `base` holds rows of other classes, in the space of the X that reaches `fit`. `seed` fixes the
+    method's random draws and the base episodes. A method's settings are parameters too, such as
+    `method__beta`.
+
+    After `fit` it has `classes_`, `n_features_in_`, `temperature_`, and `calibration_`, which says
+    where the temperature came from: "base episodes", "leave-one-out" or "guess".
+    """
+
+    def __init__(
+        self, method: MethodLike = "clda", base: Features | None = None, *, seed: int = 0
+    ) -> None:
+        self.method = method
+        self.base = base
+        self.seed = seed
+
+    @plain_torch()
+    def fit(self, X: Any, y: Any) -> "FewShotClassifier":
+        vars(self).pop("_model", None)
+        if isinstance(y, list | tuple) and np.ndim(y) == 1:
+            y = as_labels(y)  # before NumPy can make 1 and "1" the same
+        rows, labels = validate_data(self, _plain(X), _plain(y), **_ROWS)
+        if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
+            raise ValueError(
+                f"Unknown label type: {fractions[0]:g} looks like a continuous target. If such "
+                "values are classes, pass y.astype(str)."
+            )
+        fit = Fit(self.method, Features(rows, labels), self.base, self.seed)
+        return self._keep(fit.model(Progress(False)))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        rows = self._rows(X)
+        return np.take(self.classes_, self._model.logits(rows).argmax(1))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """[n, classes], in the order of `classes_`."""
+        rows = self._rows(X)
+        return self._model.probabilities(rows)
+
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """The logits of `predict_proba`, [n, classes]; with two classes, the second's log-odds."""
+        rows = self._rows(X)
+        logits = self._model.logits(rows)
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
+
+    def save(self, path: PathLike) -> None:
+        """Writes one .npz file, with no row of the base split or of the support."""
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", np.empty(0))
+        save_model(self._model, path, seed=int(self.seed), feature_names=names.tolist())
+
+    @classmethod
+    def load(cls, path: PathLike, method: MethodLike | None = None) -> "FewShotClassifier":
+        """What `save` wrote, less its `base`. A method of your own is given as `method`."""
+        model, about = load_model(path, method)
+        loaded = cls(model.method, seed=about.get("seed", 0))._keep(model)
+        if names := about.get("feature_names"):
+            loaded.feature_names_in_ = np.array(names, object)
+        return loaded
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params: dict[str, Any] = super().get_params(deep)
+        if deep:
+            with contextlib.suppress(ValueError):  # a bad method is for fit to report
+                params |= {_SETTING + n: v for n, v in resolve(self.method).settings().items()}
+        return params
+
+    def set_params(self, **params: Any) -> "FewShotClassifier":
+        names = [name for name in params if name.startswith(_SETTING)]
+        settings = {name.removeprefix(_SETTING): params.pop(name) for name in names}
+        super().set_params(**params)
+        if settings:
+            self.method = resolve(self.method, **settings)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def _keep(self, model: Model) -> "FewShotClassifier":
+        self._model, self.classes_, self.n_features_in_ = model, model.classes, model.width
+        self.temperature_, self.calibration_ = model.temperature, model.calibration
+        return self
+
+    def _rows(self, X: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return validate_data(self, _plain(X), reset=False, **_ROWS)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy cannot read a tensor that is on a GPU, needs gradients, or is bfloat16."""
+    if not isinstance(value, Tensor):
+        return value
+    narrow = value.is_floating_point() and value.element_size() < 4
+    return (value.float() if narrow else value).numpy(force=True)
