@@ -47,10 +47,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @plain_torch()
     def fit(self, X: Any, y: Any) -> "FewShotClassifier":
-        vars(self).pop("_model", None)
+        for former in ("_model", "feature_names_in_"):
+            vars(self).pop(former, None)
+        rows, labels = _plain(X), _plain(y)
         if isinstance(y, list | tuple) and np.ndim(y) == 1:
-            y = as_labels(y)  # before NumPy can make 1 and "1" the same
-        rows, labels = validate_data(self, _plain(X), _plain(y), **_ROWS)
+            labels = as_labels(y)  # before NumPy can make 1 and "1" the same
+        if not (_is_plain(rows, 2, "f") and _is_plain(labels, 1, "biuU")):
+            rows, labels = validate_data(self, rows, labels, **_ROWS)
         if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
             raise ValueError(
                 f"Unknown label type: {fractions[0]:g} looks like a continuous target. If such "
@@ -115,7 +118,17 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        return validate_data(self, _plain(X), reset=False, **_ROWS)
+        rows, named = _plain(X), hasattr(self, "feature_names_in_")
+        if _is_plain(rows, 2, "f") and rows.shape[1] == self.n_features_in_ and not named:
+            return rows
+        return validate_data(self, rows, reset=False, **_ROWS)
+
+
+def _is_plain(value: Any, axes: int, kinds: str) -> bool:
+    """Whether scikit-learn's checks, which take as long as a small fit, would leave it as it is."""
+    if type(value) is not np.ndarray or value.dtype == np.longdouble:
+        return False
+    return value.ndim == axes and value.size > 0 and value.dtype.kind in kinds
 
 
 def _plain(value: Any) -> Any:
