@@ -8,6 +8,7 @@ from fastfsl.version import __version__
 if TYPE_CHECKING:
     from fastfsl import ops
     from fastfsl.about import info
+    from fastfsl.classifier import ExpectedAccuracy, Prediction, leave_one_out, predict
     from fastfsl.classifier.estimator import FewShotClassifier as FewShotClassifier
     from fastfsl.data import Dataset, Episodes, Features, load
     from fastfsl.drivers import HFTReport, HFTTable, PSDCReport, Tuning, run_hft, run_psdc, tune
@@ -48,6 +49,7 @@ __all__ = [
     "Comparison",
     "Dataset",
     "Episodes",
+    "ExpectedAccuracy",
     "Features",
     "FineTune",
     "Generated",
@@ -58,6 +60,7 @@ __all__ = [
     "Logistic",
     "Method",
     "PSDCReport",
+    "Prediction",
     "Prototypes",
     "Range",
     "Result",
@@ -71,8 +74,10 @@ __all__ = [
     "evaluate",
     "generate",
     "info",
+    "leave_one_out",
     "load",
     "ops",
+    "predict",
     "run_hft",
     "run_psdc",
     "tune",
@@ -87,7 +92,7 @@ _OPTIONAL = {
 def __getattr__(name: str) -> Any:
     """Imports on first use, so that `fastfsl --help` need not wait for torch."""
     if name in __all__:
-        for part in ("ops", "about", "data", "methods", "evaluation", "drivers"):
+        for part in ("ops", "about", "data", "methods", "evaluation", "drivers", "classifier"):
             module = import_module(f"fastfsl.{part}")
             globals().update({n: getattr(module, n) for n in module.__all__ if n in __all__})
         return globals()[name]

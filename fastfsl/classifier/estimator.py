@@ -17,17 +17,16 @@ from fastfsl.methods.registry import MethodLike, resolve
 from fastfsl.ops.runtime import plain_torch
 from fastfsl.optional import library
 
-library("sklearn", "scikit-learn", "sklearn")
+_bases = library("sklearn.base", "scikit-learn", "sklearn")
+_validation = library("sklearn.utils.validation", "scikit-learn", "sklearn")
 
-from sklearn.base import BaseEstimator, ClassifierMixin  # noqa: E402
-from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
 
 _SETTING = "method__"
 # Values are checked later, with a message that says where the bad one is.
 _ROWS = {"dtype": (np.float64, np.float32), "ensure_all_finite": False}
 
 
-class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class FewShotClassifier(_bases.ClassifierMixin, _bases.BaseEstimator):  # type: ignore[misc,name-defined]
     """Fits an inductive `method` to labelled rows, in classes of any size.
 
     `base` holds rows of other classes, in the space of the X that reaches `fit`. `seed` fixes the
@@ -48,12 +47,12 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @plain_torch()
     def fit(self, X: Any, y: Any) -> "FewShotClassifier":
         for former in ("_model", "feature_names_in_"):
-            vars(self).pop(former, None)
+            self.__dict__.pop(former, None)
         rows, labels = _plain(X), _plain(y)
         if isinstance(y, list | tuple) and np.ndim(y) == 1:
             labels = as_labels(y)  # before NumPy can make 1 and "1" the same
         if not (_is_plain(rows, 2, "f") and _is_plain(labels, 1, "biuU")):
-            rows, labels = validate_data(self, rows, labels, **_ROWS)
+            rows, labels = _validation.validate_data(self, rows, labels, **_ROWS)
         if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:
             raise ValueError(
                 f"Unknown label type: {fractions[0]:g} looks like a continuous target. If such "
@@ -64,7 +63,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[Any]:
         rows = self._rows(X)
-        return np.take(self.classes_, self._model.logits(rows).argmax(1))
+        return np.asarray(self.classes_[self._model.logits(rows).argmax(1)])
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """[n, classes], in the order of `classes_`."""
@@ -78,8 +77,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
     def save(self, path: PathLike) -> None:
-        """Writes one .npz file, with no row of the base split or of the support."""
-        check_is_fitted(self)
+        """Writes one .npz file, with no row of the base split."""
+        _validation.check_is_fitted(self)
         names = getattr(self, "feature_names_in_", np.empty(0))
         save_model(self._model, path, seed=int(self.seed), feature_names=names.tolist())
 
@@ -117,11 +116,11 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: Any) -> Any:
         if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
+            _validation.check_is_fitted(self)
         rows, named = _plain(X), hasattr(self, "feature_names_in_")
         if _is_plain(rows, 2, "f") and rows.shape[1] == self.n_features_in_ and not named:
             return rows
-        return validate_data(self, rows, reset=False, **_ROWS)
+        return _validation.validate_data(self, rows, reset=False, **_ROWS)
 
 
 def _is_plain(value: Any, axes: int, kinds: str) -> bool:

@@ -29,11 +29,8 @@ Numbers = NDArray[np.int64]
 class HeldOut:
     scores: NDArray[np.float64]  # [m, way]
     truth: Numbers  # [m] positions along `way`
+    rows: Numbers  # [m] of the support, or of the base split
     fits: int
-
-    @property
-    def right(self) -> NDArray[np.bool_]:
-        return np.asarray(self.scores.argmax(1) == self.truth)
 
 
 def leave_out(
@@ -51,13 +48,14 @@ def leave_out(
     several = (sizes > 1).repeat(sizes)
     rows = order[several]
     if len(rows) == 0:
-        return HeldOut(np.empty((0, support.way)), rows, 0)
+        return HeldOut(np.empty((0, support.way)), rows, rows, 0)
     each = work(method, support.way, len(codes), 1, support.bank.shape[1])
     most = max(_LEAST_FITS, int(WORK / (each + _WORK_TO_ORDER_A_ROW * len(codes))))
     folds = np.arange(len(rows)) if singly and len(rows) <= most else places[several] % most
     fits = int(folds.max()) + 1
     report = progress.stage("leave-one-out", fits, "fits")
-    return HeldOut(_by_folds(method, state, support, rows, folds, report), codes[rows], fits)
+    scores = _by_folds(method, state, support, rows, folds, report)
+    return HeldOut(scores, codes[rows], rows, fits)
 
 
 def likeness(base: Features, sizes: Tensor) -> Tensor:
@@ -91,7 +89,8 @@ def base_episodes(
         episodes = Support(bank, some[:, :rows], labels, way, seed, first)
         scores.append(_scores(method, state, episodes, some[:, rows:]).reshape(-1, way))
         report(first + len(some))
-    return HeldOut(np.concatenate(scores), np.tile(np.arange(way).repeat(query), count), count)
+    truth = np.tile(np.arange(way).repeat(query), count)
+    return HeldOut(np.concatenate(scores), truth, queries.flatten().long().numpy(), count)
 
 
 def _by_folds(

@@ -10,7 +10,12 @@ from torch import Tensor
 
 from fastfsl.classifier.heads import checked_scores, fit_heads, inductive
 from fastfsl.classifier.held_out import base_episodes, leave_out, likeness
-from fastfsl.classifier.temperature import fit_temperature, guess_temperature
+from fastfsl.classifier.temperature import (
+    NEW_CLASSES,
+    fit_temperature,
+    guess_temperature,
+    with_all_rows,
+)
 from fastfsl.data import Dataset, Features
 from fastfsl.evaluation.progress import Progress
 from fastfsl.methods import Method, Support
@@ -26,7 +31,7 @@ BASE_EPISODES, LEAVE_ONE_OUT, GUESS = "base episodes", "leave-one-out", "guess"
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """It holds no row of the base split or of the support."""
+    """It holds no row of the base split."""
 
     method: Method
     state: Any  # as much as `transform` needs
@@ -41,11 +46,7 @@ class Model:
     def logits(self, x: Any) -> NDArray[np.float64]:
         """[n, way], of rows `x` [n, width]."""
         rows = checks.numeric("features", x, "rows, d").cpu()
-        if rows.shape[1] != self.width:
-            raise ValueError(
-                f"The rows to label have width {rows.shape[1]}, but the support has width "
-                f"{self.width}. Extract both with one backbone."
-            )
+        check_width(rows, self.width)
         checks.check_finite("features", rows)
         # In float64, so that a row's scores do not depend on the rows beside it.
         weight, bias = (torch.from_numpy(a.astype(np.float64)) for a in (self.weight, self.bias))
@@ -102,15 +103,24 @@ class Fit:
             return None
         # A row left out singly puts its class at a disadvantage that no new row meets.
         held = leave_out(self.method, self.state, self.support, progress, singly=False)
-        return fit_temperature(held.scores, held.truth), LEAVE_ONE_OUT
+        found = fit_temperature(held.scores, held.truth)
+        return found * with_all_rows(self.method, sizes.numpy(), held.fits), LEAVE_ONE_OUT
 
     def _base_temperature(self, base: Features, sizes: Tensor, progress: Progress) -> float:
         def compute() -> float:
             held = base_episodes(self.method, self.state, base, sizes, self.support.seed, progress)
-            return fit_temperature(held.scores, held.truth)
+            return NEW_CLASSES * fit_temperature(held.scores, held.truth)
 
         name = f"temperature of {self.method!r} at {sizes.tolist()}"
         return base.cached(name, (self.method, self.support.seed), compute)
+
+
+def check_width(rows: Tensor, width: int) -> None:
+    if rows.shape[1] != width:
+        raise ValueError(
+            f"The rows to label have width {rows.shape[1]}, but the support has width {width}. "
+            "Extract both with one backbone."
+        )
 
 
 def _check_base(base: Any, width: int) -> None:

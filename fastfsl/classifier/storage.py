@@ -1,8 +1,6 @@
 """A Model as one .npz file of plain arrays, which is read without pickle."""
 
 import io
-import zipfile
-import zlib
 from collections import namedtuple
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.classifier.model import Model
+from fastfsl.data import limits
+from fastfsl.data.errors import naming, whole
 from fastfsl.files import FileKind, JsonKind, PathLike
 from fastfsl.methods import Method
 from fastfsl.methods.registry import METHODS, MethodLike, resolve, storable_settings
@@ -64,20 +64,28 @@ def load_model(path: PathLike, method: MethodLike | None) -> tuple[Model, dict[s
         classes, weight, bias = arrays["classes"], arrays["weight"], arrays["bias"]
         if not (weight.ndim == 2 and weight.shape[:1] == bias.shape == classes.shape):
             raise TypeError("its classes, weight and bias differ in length")
-        scale = float(header["temperature"]), header["calibration"]
-        return Model(found, state, classes, header["width"], weight, bias, *scale), header["about"]
-    except (KeyError, TypeError) as error:
+        width, temperature = header["width"], header["temperature"]
+        if not (0 < width <= limits.MOST_WIDTH and 0 < temperature < np.inf):
+            raise TypeError("its width or temperature is out of range")
+        model = Model(
+            found, state, classes, width, weight, bias, temperature, header["calibration"]
+        )
+        model.logits(np.ones((1, width)))  # its parts must fit each other
+        return model, dict(header["about"])
+    except (AttributeError, KeyError, RuntimeError, TypeError) as error:
         raise ValueError(f"{path} is damaged: {error}. Save the classifier again.") from None
 
 
 def _read(path: Path) -> Arrays:
     if not path.is_file():
         raise ValueError(f"There is no classifier {path}.")
-    try:
-        with path.open("rb") as handle, np.lib.npyio.NpzFile(handle, allow_pickle=False) as file:
-            arrays = dict(file) if _HEADER.format in file else None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        raise ValueError(f"{path} is not a whole classifier of plain arrays: {error}.") from None
+    with (
+        naming(path),
+        whole("classifier file"),
+        path.open("rb") as handle,
+        np.lib.npyio.NpzFile(handle, allow_pickle=False) as file,
+    ):
+        arrays = dict(file) if _HEADER.format in file else None
     if arrays is None:
         raise ValueError(f"{path} is not a classifier. Give a file that save wrote.")
     return arrays

@@ -4,11 +4,16 @@ as often as it claims. It changes no prediction."""
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfsl.methods import FSLDA, CalibratedLDA, Method, Prototypes
+
+# New classes are harder than base ones, which the method and often the backbone have seen. This
+# much more temperature evens out the feature banks' over- and underconfidence at one shot.
+NEW_CLASSES = 1.06
 # Bounds on the logits' mean distance from the top one. The least keeps the classes in order.
 _FLATTEST, _SHARPEST = 0.01, 1e6
 _TOLERANCE = 1e-4
 _MOST_STEPS = 100
-# Fitted to one-shot episodes of the feature banks, clda's temperature is 0.07 to 0.12 of the margin.
+# Near clda's best in one-shot episodes of the feature banks.
 _SHARE_OF_MARGIN = 0.1
 
 
@@ -35,7 +40,18 @@ def fit_temperature(scores: NDArray[np.float64], truth: NDArray[np.int64]) -> fl
         if min(abs(step), high - low) < _TOLERANCE * sharpness:
             break
         sharpness = sharpness + step if low < sharpness + step < high else (low * high) ** 0.5
-    return spread / sharpness
+    return float(spread / sharpness)
+
+
+def with_all_rows(method: Method, sizes: NDArray[np.int64], fits: int) -> float:
+    """What the temperature of `fits` fits that left rows out is multiplied by, for the one that
+    has all `sizes` rows. The noise of a mean of k rows makes it go as about 1 + 2 / k, for methods
+    whose scores are distances to those means; the scale of others' grows with k."""
+    if not isinstance(method, CalibratedLDA | FSLDA | Prototypes):
+        return 1.0
+    sizes = sizes[sizes > 1]
+    fewer = sizes - np.maximum(1, sizes / fits)
+    return float(np.average((1 + 2 / sizes) / (1 + 2 / fewer), weights=sizes))
 
 
 def guess_temperature(scores: NDArray[np.float64]) -> float:

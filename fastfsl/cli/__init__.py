@@ -8,6 +8,7 @@ from fastfsl.cli.extract import extract
 from fastfsl.cli.generate import generate
 from fastfsl.cli.hft import hft
 from fastfsl.cli.info import info
+from fastfsl.cli.predict import predict
 from fastfsl.cli.pretrain import pretrain
 from fastfsl.cli.psdc import psdc
 from fastfsl.cli.tune import tune
@@ -18,5 +19,5 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for verb in (evaluate, compare, tune, psdc, hft, generate, extract, pretrain, info):
+for verb in (evaluate, compare, tune, psdc, hft, predict, generate, extract, pretrain, info):
     app.command()(verb)
