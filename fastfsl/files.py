@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,11 +35,13 @@ class FileKind:
             draft.touch()
         return path
 
-    def write(self, path: PathLike, content: str | bytes) -> None:
+    def write(self, path: PathLike, content: str | bytes | Iterable[str]) -> None:
+        """A long text may come in pieces."""
         path = self.check(path)
         with _beside(path) as draft:
             with draft.open("xb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
+                for piece in [content] if isinstance(content, str | bytes) else content:
+                    file.write(piece.encode() if isinstance(piece, str) else piece)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path.resolve())

@@ -19,10 +19,11 @@ if TYPE_CHECKING:
 
 _FILE = FileKind("plot", SIGNATURE)
 _SIGNED_AS = {".png": "Software", ".pdf": "Creator", ".svg": "Creator"}
-_PACKAGES = {"matplotlib.figure": "matplotlib", "sklearn.manifold": "scikit-learn"}
+_PACKAGES = {"matplotlib": "matplotlib", "sklearn": "scikit-learn"}
 # Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _GREY = "#999999"
+_NAMED_CLASSES, _NUMBERED_CLASSES = 70, 30  # the most that a confusion matrix has room for
 
 
 class Point(NamedTuple):
@@ -81,10 +82,14 @@ def save(figure: "Figure", path: PathLike | None) -> "Figure":
     return figure
 
 
-def comparison(shots: Mapping[int, tuple[str, Sequence[Point]]], title: str) -> "Figure":
+def comparison(
+    shots: Mapping[int, tuple[str, Sequence[Point]]], title: str, legend: Sequence[str] = ()
+) -> "Figure":
     """For each shot, the reference's label and the methods: accuracies, then differences."""
     heights = [0.9 + 0.32 * len(points) for _, points in shots.values()]
     figure = _figure(10, 0.4 + sum(heights), title)
+    if legend:
+        figure.supxlabel("     ".join(legend), fontsize="small")
     grid = figure.subplots(len(shots), 2, sharey="row", squeeze=False, height_ratios=heights)
     for (left, right), (shot, (reference, points)) in zip(grid, shots.items(), strict=True):
         places, values = range(len(points)), 100 * np.array([point[1:] for point in points]).T
@@ -96,6 +101,30 @@ def comparison(shots: Mapping[int, tuple[str, Sequence[Point]]], title: str) -> 
         right.set_xlabel(_text(f"paired difference from {reference} (points)", 55))
         for axes in (left, right):
             _style(axes)
+    return figure
+
+
+def confusion(counts: NDArray[Any], names: Sequence[str], title: str) -> "Figure":
+    """`counts` [true, predicted], each row as percentages."""
+    shares, places = 100 * counts / counts.sum(1, keepdims=True).clip(1), range(len(names))
+    side = min(14, 4.5 + 0.24 * len(names))
+    figure = _figure(side + 1, side, title)
+    axes = figure.subplots()
+    # On a linear scale the diagonal would leave the mistakes too pale to see.
+    scale = _library("matplotlib.colors").PowerNorm(0.5, 0, 100)
+    image = axes.imshow(shares, cmap="Blues", norm=scale)
+    figure.colorbar(image, shrink=0.7, label="% of the true class's queries")
+    axes.set(xlabel="predicted class", ylabel="true class")
+    if len(names) <= _NAMED_CLASSES:
+        short = (name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}" for name in names)
+        labels = [_text(name, 28) for name in short]
+        axes.set_xticks(places, labels, rotation=90, fontsize="small")
+        axes.set_yticks(places, labels, fontsize="small")
+    if len(names) <= _NUMBERED_CLASSES:
+        for true, predicted in np.argwhere(shares > 0.5):
+            share = shares[true, predicted]
+            style = {"color": "white" if share > 35 else "black", "fontsize": "x-small"}
+            axes.text(predicted, true, f"{share:.0f}", style, ha="center", va="center")
     return figure
 
 
@@ -184,7 +213,7 @@ def _draw_traces(figure: Any, traces: Sequence[Trace]) -> None:
 
 
 def _library(module: str) -> Any:
-    return library(module, _PACKAGES[module], "plot")
+    return library(module, _PACKAGES[module.partition(".")[0]], "plot")
 
 
 def _figure(width: float, height: float, title: str | None) -> "Figure":

@@ -1,6 +1,7 @@
 """Tables as text, Markdown, LaTeX and CSV. Whatever is in a cell stays text in each."""
 
 import csv
+import functools
 import io
 import re
 from collections.abc import Iterable, Sequence
@@ -21,6 +22,8 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "†": r"\dag{}",
+    "‡": r"\ddag{}",
     BLANK: "--",
 }
 
@@ -46,6 +49,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+    legend: Sequence[str] = ()  # what the marks in the cells mean
 
     def text(self) -> str:
         cells = self._cells()
@@ -55,14 +59,14 @@ class Table:
             gaps = [" " * (w - cell_len(cell)) for w, cell in zip(widths, row, strict=True)]
             others = [gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True)]
             lines.append("  ".join([row[0] + gaps[0], *others]).rstrip())
-        return "\n".join([*map(one_line, self.title.split("\n")), *lines, *self._notes()])
+        return "\n".join([*map(one_line, self.title.split("\n")), *lines, *self._below()])
 
     def markdown(self) -> str:
         header, *rows = (f"| {' | '.join(map(_markdown, row))} |" for row in self._cells())
         rule = "| --- |" + " ---: |" * (len(self.header) - 1)
         table = "\n".join([header, rule, *rows])
         return (
-            "\n\n".join([_markdown(self._caption()), table, *map(_markdown, self._notes())]) + "\n"
+            "\n\n".join([_markdown(self._caption()), table, *map(_markdown, self._below())]) + "\n"
         )
 
     def latex(self) -> str:
@@ -70,7 +74,8 @@ class Table:
         header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in self._cells())
         lines = [f"% {line}" for line in (self._caption(), *self._notes())]
         lines += [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\hline", header]
-        return "\n".join([*lines, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])
+        keys = [rf"\multicolumn{{{len(self.header)}}}{{l}}{{{_latex(k)}}} \\" for k in self.legend]
+        return "\n".join([*lines, r"\hline", *rows, r"\hline", *keys, r"\end{tabular}", ""])
 
     def _cells(self) -> list[list[str]]:
         return [[one_line(cell) for cell in row] for row in (self.header, *self.rows)]
@@ -78,20 +83,27 @@ class Table:
     def _caption(self) -> str:
         return one_line(self.title.replace("\n", ". "))
 
+    def _below(self) -> list[str]:
+        return [*self.legend, *self._notes()]
+
     def _notes(self) -> list[str]:
         return [f"Note: {one_line(note)}." for note in self.notes]
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    return csv_lines([header]) + csv_lines(rows)
+
+
+def csv_lines(rows: Iterable[Sequence[Any]]) -> str:
     """Numbers stay numbers. Text that a spreadsheet would run as a formula gets a leading '."""
 
-    def inert(cell: Any) -> Any:
-        if not isinstance(cell, str):
-            return cell
+    @functools.cache
+    def inert(cell: str) -> str:
         return "'" * one_line(cell).lstrip().startswith(tuple("=+-@")) + one_line(cell)
 
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(inert, row) for row in (header, *rows))
+    cells = ([inert(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(out, lineterminator="\n").writerows(cells)
     return out.getvalue()
 
 

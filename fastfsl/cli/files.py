@@ -1,9 +1,8 @@
 """The options of `load`, which every verb that takes features has."""
 
-import functools
-import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from fastfsl.cli import parsing
+from fastfsl.cli.groups import option_group
 
 if TYPE_CHECKING:
     from fastfsl.data.source import Source
@@ -54,23 +54,29 @@ class Files:
             parsing.numbers("--class-sizes", sizes and ",".join(sizes.split())),
         )  # fmt: skip
 
+    def inputs(self, paths: Sequence[str | Path] | None) -> list[Path]:
+        """The files and folders that were named."""
+        given = (*(paths or ()), self.novel, self.base, self.val, self.support, self.labels)
+        return [Path(path).expanduser() for path in given if path]
+
+    @contextmanager
+    def hinting(self, paths: Sequence[str | Path] | None) -> Iterator[None]:
+        """To an error about base, adds the base file that lies beside a lone novel file."""
+        from fastfsl.data.finding import base_beside
+
+        try:
+            yield
+        except ValueError as error:
+            novel = Path(self.novel or (paths or ["."])[0]).expanduser()
+            wanted = re.search("no base split|neither val nor base", str(error))
+            if wanted and not self.base and novel.is_file() and (base := base_beside(novel)):
+                error.args = (f"{error} {base} lies beside {novel.name}: give it as --base.",)
+            raise
+
     def check_unused(self, reason: str) -> None:
         for name, value in vars(self).items():
             if value is not None:
                 raise ValueError(f"{reason}, so drop --{name.replace('_', '-')}.")
 
 
-def with_files(verb: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer the fields of `Files` as options, and hands them to `verb` as its first
-    argument."""
-    fields = inspect.signature(Files).parameters
-    _, *own = inspect.signature(verb).parameters.values()
-
-    @functools.wraps(verb)
-    def command(**given: Any) -> None:
-        verb(Files(**{name: given.pop(name) for name in fields}), **given)
-
-    parameters = [*own, *fields.values()]
-    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return command
+with_files = option_group(Files)

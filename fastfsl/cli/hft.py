@@ -54,7 +54,7 @@ def hft(
     """Run the HFT paper's experiment: epochs chosen on val, then FT, FSLDA and HFT on novel."""
     from fastfsl.evaluation.comparison import check_table_path
 
-    with plain_errors():
+    with plain_errors(), files.hinting(paths):
         check_outputs(device, check_table_path, outs or [], plot, checkpoint=checkpoint)
         data = parsing.by_name(paths or [])
         if backbones:

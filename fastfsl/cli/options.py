@@ -34,6 +34,13 @@ Shots = Annotated[
 ]
 Query = Annotated[int, Option(help="Rows of each class to classify.")]
 EpisodeCount = Annotated[int, Option(help="How many episodes to average over.")]
+EpisodeSource = Annotated[
+    str,
+    Option(metavar="N|FILE", help="How many episodes to average over, or a file of saved ones."),
+]
+SaveEpisodes = Annotated[
+    Path | None, Option(metavar="FILE.npz", help="Save the episodes, for --episodes.")
+]
 Seed = Annotated[int, Option(help="Fixes the episodes and every random draw.")]
 Split = Annotated[str, Option(help="Where episodes come from: novel, val or base.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda. The best by default.")]

@@ -33,10 +33,13 @@ def check_outputs(
     *,
     tsne: bool = False,
     checkpoint: Path | None = None,
+    episodes: Path | None = None,
+    inputs: Sequence[Path] = (),
 ) -> None:
     """Refuses, before the run, a file that could not be written after it. Only rank 0 writes, so
     it alone checks, and the others hear of its error."""
     from fastfsl import plots
+    from fastfsl.data.episode_file import EPISODES_FILE
     from fastfsl.evaluation.ranks import join
 
     with join(under_torchrun(), device):
@@ -45,8 +48,27 @@ def check_outputs(
                 check(path)
             if plot:
                 plots.check(plot, tsne=tsne)
-            if checkpoint and checkpoint.resolve() in [p.resolve() for p in (*outs, plot) if p]:
+            if episodes:
+                if episodes.suffix.lower() != ".npz":
+                    raise ValueError(f"A file of episodes must end in .npz, but is {episodes}.")
+                EPISODES_FILE.check(episodes)
+            written = [path.expanduser() for path in (*outs, plot, episodes) if path]
+            places = [path.resolve() for path in written]
+            if checkpoint and checkpoint.expanduser().resolve() in places:
                 raise ValueError(f"{checkpoint} is both the checkpoint and an output. Rename one.")
+            for path in written:
+                if any(_is_read(path, given.expanduser()) for given in inputs):
+                    raise ValueError(f"{path} is both an input and an output. Choose another path.")
+
+
+def _is_read(path: Path, given: Path) -> bool:
+    """Whether `path` is the input `given`, or a split in that folder."""
+    from fastfsl.data.finding import part_named
+
+    if not (path.exists() and given.exists()):
+        return False
+    is_split = path.suffix == ".npz" and part_named(path) is not None
+    return given.samefile(path) or (is_split and given.samefile(path.parent))
 
 
 def deliver(

@@ -18,6 +18,14 @@ def shots(texts: list[str]) -> list[int]:
     return _numbers(texts, int, "--shot takes whole numbers, such as 1,5")
 
 
+def episodes(text: str) -> int | str:
+    """A count, or else a path."""
+    try:
+        return int(text)
+    except ValueError:
+        return text
+
+
 def numbers(option: str, text: str | None) -> list[Any] | None:
     """From N,N. Whole numbers stay whole."""
     if text is None:

@@ -7,13 +7,16 @@ from typer import Option
 
 import fastfsl
 from fastfsl.cli import options, parsing
+from fastfsl.cli.drawing import Drawing, with_drawing
 from fastfsl.cli.files import Files, with_files
 from fastfsl.cli.output import check_outputs, deliver, plain_errors, under_torchrun
 
 
 @with_files
+@with_drawing
 def tune(
     files: Files,
+    drawing: Drawing,
     paths: options.DataPaths = None,
     methods: options.MethodNames = ["clda"],  # noqa: B006
     settings: options.Settings = None,
@@ -23,11 +26,8 @@ def tune(
     final_temperature: options.FinalTemperature = 0.0001,
     moves: options.Moves = 1,
     checkpoint: options.Checkpoint = None,
-    way: options.Way = 5,
     shot: options.Shot = 1,
-    query: options.Query = 15,
-    episodes: options.EpisodeCount = 10_000,
-    seed: options.Seed = 0,
+    episodes: options.EpisodeSource = "10000",
     device: options.Device = None,
     backend: options.Backend = "auto",
     out: Annotated[
@@ -39,7 +39,7 @@ def tune(
     """Anneal a method's settings on the val split. Of several methods, pick the best."""
     from fastfsl.methods.registry import check_method_path, storable_settings
 
-    with plain_errors():
+    with plain_errors(), files.hinting(paths):
         outs = [out] if out else []
         check_outputs(device, check_method_path, outs, plot, checkpoint=checkpoint)
         starts = [parsing.method(text, settings) for text in parsing.listed(methods)]
@@ -48,7 +48,7 @@ def tune(
         tuning = fastfsl.tune(
             files.source(paths), starts, proposals=proposals, ranges=parsing.ranges(ranges),
             temperature=temperature, final_temperature=final_temperature, moves=moves,
-            checkpoint=checkpoint, way=way, shot=shot, query=query, episodes=episodes, seed=seed,
+            checkpoint=checkpoint, shot=shot, episodes=parsing.episodes(episodes), **vars(drawing),
             device=device, backend=backend, distributed=under_torchrun(),
         )  # fmt: skip
         deliver(tuning, as_json, outs, plot)

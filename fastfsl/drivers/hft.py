@@ -1,23 +1,24 @@
 """run_hft: the HFT paper's experiment."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import torch
 
-from fastfsl.data import Dataset, Features
+from fastfsl.data import Dataset
 from fastfsl.data.loading import as_dataset
-from fastfsl.data.validation import validation
+from fastfsl.data.sampling import USE_PREDICT, Sampling
 from fastfsl.drivers.adaptive import Policy, Schedule, strategy
 from fastfsl.drivers.checkpoint import Checkpoint
 from fastfsl.drivers.hft_report import Adaptation, HFTReport, HFTTable
 from fastfsl.drivers.last1 import Last1
+from fastfsl.drivers.shoa import validated
 from fastfsl.evaluation import Result
 from fastfsl.evaluation.lineup import as_shots, pair, run_lineup
 from fastfsl.evaluation.progress import Progress, duration
 from fastfsl.evaluation.ranks import Ranks, join
-from fastfsl.evaluation.task import Task
+from fastfsl.evaluation.task import Task, pool_of, tasks_by_shot
 from fastfsl.files import PathLike
 from fastfsl.methods import FSLDA, FineTune
 from fastfsl.ops import checks
@@ -130,7 +131,8 @@ class _Run:
     def __init__(
         self, plan: _Plan, ranks: Ranks, dataset: Dataset, source: "Embedded | None"
     ) -> None:
-        val = validation(dataset, plan.way, plan.seed)
+        usual = Sampling(plan.way, seed=plan.seed)
+        val = validated(dataset, usual)
         self.plan, self.source, self.notes = (
             plan,
             source,
@@ -138,13 +140,9 @@ class _Run:
         )
 
         def draw(data: Dataset, split: str, count: int, query: int) -> dict[int, Task]:
-            return {
-                shot: Task(
-                    data, ranks, way=plan.way, shot=shot, query=query, episodes=count,
-                    seed=plan.seed, split=split, backend=plan.backend,
-                )
-                for shot in _possible(data.split(split), split, plan.shots, query, self.notes)
-            }  # fmt: skip
+            sampling = replace(usual, query=query)
+            shots = _possible(data, split, plan.shots, sampling, self.notes)
+            return tasks_by_shot(data, ranks, sampling, shots, count, split, plan.backend)
 
         # A policy finds its own val queries: all the rows that remain, of which there must be one.
         self.val = draw(val.dataset, "val", plan.tasks, 1)
@@ -219,17 +217,19 @@ def _policies(given: str | Sequence[str] | None, has_backbone: bool) -> tuple[st
 
 
 def _possible(
-    features: Features, split: str, shots: Sequence[int], query: int, notes: list[str]
+    data: Dataset, split: str, shots: Sequence[int], sampling: Sampling, notes: list[str]
 ) -> list[int]:
     """The shots that the split's classes have rows enough for. The others are added to `notes`."""
-    least, name = int(features.sizes.min()), features.class_name(int(features.sizes.argmin()))
     problems = {
-        shot: f"{shot}-shot needs {shot + query} rows a class, but {split} class {name} has {least}"
+        shot: f"{shot}-shot needs {need.rows} {need.kind} a class, but {split} {need.unmet()}"
         for shot in shots
-        if shot + query > least
+        for need in replace(sampling, shot=shot).needs(data.split(split), pool_of(data, split))
+        if need.unmet()
     }
     if len(problems) == len(shots):
-        raise ValueError(f"{problems[min(shots)]}. Lower the shots, or drop the class.")
+        raise ValueError(
+            f"{problems[min(shots)]}. Lower the shots, or drop the class. {USE_PREDICT}"
+        )
     outcome = "no epochs were chosen for it" if split == "val" else "it was not scored"
     notes += [f"{problem}, so {outcome}" for problem in problems.values()]
     return [shot for shot in shots if shot not in problems]

@@ -9,17 +9,18 @@ import numpy as np
 import torch
 
 from fastfsl import plots
-from fastfsl.data import Dataset
+from fastfsl.data import Dataset, Episodes
+from fastfsl.data.episodes import EpisodesLike, as_episodes, more_like
 from fastfsl.data.loading import Data, as_dataset
-from fastfsl.data.validation import validation
+from fastfsl.data.sampling import Sampling
 from fastfsl.drivers.annealing import Cooling
-from fastfsl.drivers.shoa import Tuner
+from fastfsl.drivers.shoa import Tuner, validated
 from fastfsl.drivers.tuning import Tuning
 from fastfsl.evaluation import Comparison, Generated, generate
-from fastfsl.evaluation.lineup import Lineup, as_shots, pair, run_lineup
+from fastfsl.evaluation.lineup import Lineup, pair, run_lineup, shots_of
 from fastfsl.evaluation.progress import Progress
 from fastfsl.evaluation.ranks import join
-from fastfsl.evaluation.task import Task
+from fastfsl.evaluation.task import tasks_by_shot
 from fastfsl.files import PathLike
 from fastfsl.methods import DC, PSDC, Method
 from fastfsl.methods.rows import signed_power
@@ -38,7 +39,7 @@ def run_psdc(
     data: Data = None,
     *,
     shots: int | Iterable[int] = (1, 5),
-    episodes: int = 10_000,
+    episodes: EpisodesLike = 10_000,
     val_episodes: int | None = None,
     proposals: int = 200,
     ranges: Mapping[str, Any] | None = None,
@@ -49,6 +50,9 @@ def run_psdc(
     way: int = 5,
     query: int = 15,
     seed: int = 0,
+    sampler: str = "philox",
+    dirichlet: float | None = None,
+    drop_small: bool = False,
     device: str | torch.device | None = None,
     backend: str = "auto",
     progress: bool = True,
@@ -57,23 +61,20 @@ def run_psdc(
     """Anneals PSDC on val, with and without prototypes, then scores on the same novel episodes:
     DC, and PSDC with neither of its ideas, with prototypes, with annealing, and with both.
 
-    `val_episodes` is `episodes` unless given. The other arguments are those of `tune`.
+    `episodes` are those of novel, and `val_episodes` as many unless given. The other arguments are
+    those of `tune`.
     """
     with join(distributed, device) as ranks, Progress(progress and ranks.rank == 0) as shown:
-        dataset, shots = as_dataset(data), as_shots(shots)
+        dataset, episodes = as_dataset(data), as_episodes(episodes)
+        shots = shots_of(episodes, shots)
         cooling = Cooling(proposals, temperature, final_temperature, moves)
-        episodes = checks.whole_number("episodes", episodes, 1)
-        val_episodes = episodes if val_episodes is None else val_episodes
-        tasks = {
-            shot: Task(
-                dataset, ranks, way=way, shot=shot, query=query, episodes=episodes, seed=seed,
-                split="novel", backend=backend,
-            )
-            for shot in shots
-        }  # fmt: skip
-        val = validation(dataset, way, seed)
+        sampling = Sampling(way, shots[0], query, seed, sampler, dirichlet, drop_small)
+        tasks = tasks_by_shot(dataset, ranks, sampling, shots, episodes, "novel", backend)
+        if val_episodes is None:
+            val_episodes = len(episodes) if isinstance(episodes, Episodes) else episodes
         val_episodes = checks.whole_number("val_episodes", val_episodes, 1)
-        tuner = Tuner(val, ranks, cooling, way, query, val_episodes, seed, backend)
+        sampling = more_like(episodes, sampling)
+        tuner = Tuner(validated(dataset, sampling), ranks, cooling, sampling, val_episodes, backend)
 
         # A class's only row is its prototype, so at 1-shot the prototype rows would repeat.
         lineup: Lineup = {
@@ -135,7 +136,7 @@ class PSDCReport(Comparison):
             drawn = made.x[made.drawn].numpy(), made.y[made.drawn].numpy()
             clouds.append(plots.Cloud(f"draws of {name}", *drawn))
         groups = features.groups()
-        true = [groups[code][:count] for code in features.codes[rows.support[:, 0]]]
+        true = [groups[code][:count] for code in features.classes.searchsorted(rows.classes)]
         x = signed_power(features.x[torch.cat(true)], beta).numpy()
         clouds.append(plots.Cloud("true features", x, ways.repeat([len(t) for t in true])))
         traces = [

@@ -11,7 +11,9 @@ from typing import Any
 import torch
 
 from fastfsl.data import Episodes
+from fastfsl.data.episodes import EpisodesLike, as_episodes, more_like
 from fastfsl.data.loading import Data
+from fastfsl.data.sampling import Sampling
 from fastfsl.data.validation import Validation, validation
 from fastfsl.drivers import racing
 from fastfsl.drivers.annealing import Cooling, Move, Settings, anneal
@@ -21,7 +23,7 @@ from fastfsl.drivers.space import Space, search_space
 from fastfsl.drivers.tuning import Search, Step, Tuning
 from fastfsl.evaluation.progress import Progress
 from fastfsl.evaluation.ranks import Ranks, join
-from fastfsl.evaluation.task import Task, checksum
+from fastfsl.evaluation.task import Task, checksum, pool_notes
 from fastfsl.files import PathLike
 from fastfsl.methods import Method
 from fastfsl.methods.ranges import as_range
@@ -44,8 +46,11 @@ def tune(
     way: int = 5,
     shot: int = 1,
     query: int = 15,
-    episodes: int | Episodes = 10_000,
+    episodes: EpisodesLike = 10_000,
     seed: int = 0,
+    sampler: str = "philox",
+    dirichlet: float | None = None,
+    drop_small: bool = False,
     split: str = "val",
     device: str | torch.device | None = None,
     backend: str = "auto",
@@ -68,12 +73,19 @@ def tune(
         if not methods:
             raise ValueError("The list of methods is empty. Give one at least.")
         cooling = Cooling(proposals, temperature, final_temperature, moves)
-        tuner = Tuner(
-            validation(data, way, seed), ranks, cooling, way, query, episodes, seed, backend
-        )
+        sampling = Sampling(way, shot, query, seed, sampler, dirichlet, drop_small)
+        episodes = as_episodes(episodes)
+        val = validated(data, more_like(episodes, sampling))
+        tuner = Tuner(val, ranks, cooling, sampling, episodes, backend)
         spaces = tuner.spaces(methods, shot, ranges)
         with tuner.open(checkpoint, spaces) as kept:
             return tuner.run(spaces, kept, shown)
+
+
+def validated(data: Data, sampling: Sampling) -> Validation:
+    """The data to choose on, with all that a reader of the choice should know about it."""
+    val = validation(data, sampling.way, sampling.seed)
+    return Validation(val.dataset, (*val.notes, *val.dataset.notes, *pool_notes(data, "val")))
 
 
 @dataclass
@@ -83,10 +95,8 @@ class Tuner:
     data: Validation
     ranks: Ranks
     cooling: Cooling
-    way: int
-    query: int
+    sampling: Sampling
     episodes: int | Episodes
-    seed: int
     backend: str
 
     def __post_init__(self) -> None:
@@ -104,11 +114,14 @@ class Tuner:
         for name, span in ranges.items():
             if not any(name in method.settings() for method in methods):
                 as_range(methods[0], name, span)  # which says what there is instead
-        if isinstance(given := self.episodes, Episodes):
-            task = self._task(given.way, given.shot, given)
-            fresh = self._task(given.way, given.shot, 2 * self.count)
-        else:
-            task = fresh = self._task(self.way, shot, 2 * self.count)
+        sampling = more_like(self.episodes, dataclasses.replace(self.sampling, shot=shot))
+        given = (
+            self._task(self.sampling, self.episodes)
+            if isinstance(self.episodes, Episodes)
+            else None
+        )
+        fresh = self._task(sampling, 2 * self.count)
+        task = given or fresh
         spaces = [
             search_space(m, {n: r for n, r in ranges.items() if n in m.settings()}, task, fresh)
             for m in methods
@@ -139,30 +152,29 @@ class Tuner:
         started, settings = time.perf_counter(), self._settings(spaces[0].task)
         searches = [self._search(space, checkpoint, progress) for space in spaces]
         notes = [*self.data.notes, *(note for space in spaces for note in space.notes)]
+        notes += [
+            note if note in space.task.dataset.notes else f"on val, {note}"
+            for space in spaces
+            for note in space.task.notes(space.start)
+        ]
         notes += [note for search in searches for note in search.notes]
-        return Tuning(searches, settings, time.perf_counter() - started, tuple(notes))
-
-    def _task(self, way: int, shot: int, episodes: int | Episodes) -> Task:
-        return Task(
-            self.data.dataset,
-            self.ranks,
-            way=way,
-            shot=shot,
-            episodes=episodes,
-            split="val",
-            query=self.query,
-            seed=self.seed,
-            backend=self.backend,
+        return Tuning(
+            searches, settings, time.perf_counter() - started, tuple(dict.fromkeys(notes))
         )
 
+    def _task(self, sampling: Sampling, episodes: int | Episodes) -> Task:
+        return Task(self.data.dataset, self.ranks, sampling, episodes, "val", self.backend)
+
     def _settings(self, task: Task) -> dict[str, Any]:
+        sampling = more_like(self.episodes, self.sampling)
         return {
             "data": self.data.dataset.name,
             "way": task.episodes.way,
             "shot": task.episodes.shot,
-            "query": int(self.query),
+            "query": sampling.query,
             "episodes": self.count,
             "seed": task.seed,
+            **sampling.options(),
             **vars(self.cooling),
         }
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastfsl import plots
+from fastfsl.evaluation.exports import Exports
 from fastfsl.evaluation.result import Result, ci95
-from fastfsl.files import SIGNATURE, FileKind, JsonKind, PathLike
+from fastfsl.files import PathLike
 from fastfsl.tables import BLANK, Table, csv_text, percent, points
 
 if TYPE_CHECKING:
@@ -16,23 +16,15 @@ if TYPE_CHECKING:
 _COLUMNS = (
     *("label", "shot", "accuracy", "ci95", "reference", "difference", "difference_ci95"),
     *("seconds", "method", "way", "query", "episodes", "split", "seed", "backend", "notes"),
+    *("transductive", "balanced", "sampler", "dirichlet", "drop_small", "separate"),
+    *("data_hash", "version"),
 )
-_JSON = JsonKind("report")
-_FILES = {
-    ".csv": FileKind("table", rf"\A{','.join(_COLUMNS)}"),
-    ".md": FileKind("table", rf"\A<!-- {SIGNATURE}"),
-    ".tex": FileKind("table", rf"\A% {SIGNATURE}"),
-    ".json": _JSON,
+_EXPORTS = Exports(",".join(_COLUMNS[:7]))
+check_table_path = _EXPORTS.check
+_MARKS = {
+    "transductive": ("†", "transductive: it sees all the queries of an episode at once"),
+    "balanced": ("‡", "assumes as many queries of each class"),
 }
-
-
-def check_table_path(path: PathLike) -> str:
-    """Refuses a path that `save` would fail on, and returns its suffix."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in _FILES:
-        raise ValueError(f"A table's name must end in {', '.join(_FILES)}, but is {path}.")
-    _FILES[suffix].check(path)
-    return suffix
 
 
 @dataclass(frozen=True)
@@ -85,6 +77,12 @@ class Comparison:
         notes = [n if len(o) == everyone else f"{', '.join(o)}: {n}" for n, o in owners.items()]
         return list(dict.fromkeys([*notes, *self.remarks]))
 
+    @property
+    def legend(self) -> list[str]:
+        """What the marks on the labels in its tables mean."""
+        used = "".join(map(self._marks, self.labels))
+        return [f"{sign} {meaning}" for sign, meaning in _MARKS.values() if sign in used]
+
     def __getitem__(self, key: str | tuple[str, int]) -> Entry:
         found = [entry for entry in self.entries if key in (entry.label, (entry.label, entry.shot))]
         if len(found) != 1:
@@ -102,7 +100,7 @@ class Comparison:
             return self._by_shot(self._title(), cells, self.notes)
         rows = [
             [
-                e.label,
+                self._marked(e.label),
                 str(e.shot),
                 percent(e.result.accuracy, e.result.ci95),
                 "reference" if e.label == e.reference else points(e.difference, e.difference_ci95),
@@ -111,7 +109,7 @@ class Comparison:
             for e in sorted(self.entries, key=lambda entry: self.shots.index(entry.shot))
         ]
         header = ["method", "shot", "accuracy", "paired difference", "seconds"]
-        return Table(self._title(), header, rows, self.notes)
+        return Table(self._title(), header, rows, self.notes, self.legend)
 
     def to_markdown(self, *, wide: bool = False) -> str:
         return self.table(wide).markdown()
@@ -133,32 +131,37 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         results = [entry.to_dict() for entry in self.entries]
-        return {"results": results, "shots": list(self.shots), "notes": self.notes}
+        shots = list(self.shots)
+        return {"results": results, "shots": shots, "notes": self.notes, "legend": self.legend}
 
     def save(self, path: PathLike, *, wide: bool = False) -> None:
         """Writes CSV, Markdown, LaTeX or JSON, as the name ends in .csv, .md, .tex or .json."""
-        suffix = check_table_path(path)
-        if suffix == ".json":
-            _JSON.save(path, self.to_dict())
-        elif suffix == ".csv":
-            _FILES[suffix].write(path, self.to_csv())
-        elif suffix == ".md":
-            _FILES[suffix].write(path, f"<!-- {SIGNATURE} -->\n\n{self.to_markdown(wide=wide)}")
-        else:
-            _FILES[suffix].write(path, f"% {SIGNATURE}\n{self.to_latex(wide=wide)}")
+        _EXPORTS.save(path, self.to_dict, self.to_csv, lambda: self.table(wide))
 
     def plot(self, path: PathLike | None = None) -> "Figure":
         """The accuracies and the paired differences, with their intervals."""
         shots: dict[int, tuple[str, list[plots.Point]]] = {}
         for e in sorted(self.entries, key=lambda entry: self.shots.index(entry.shot)):
             figures = e.result.accuracy, e.result.ci95, e.difference, e.difference_ci95
-            shots.setdefault(e.shot, (e.reference, []))[1].append(plots.Point(e.label, *figures))
-        return plots.save(plots.comparison(shots, f"{self._task()}, with 95% intervals"), path)
+            point = plots.Point(self._marked(e.label), *figures)
+            shots.setdefault(e.shot, (e.reference, []))[1].append(point)
+        title = f"{self._task()}, with 95% intervals"
+        return plots.save(plots.comparison(shots, title, self.legend), path)
+
+    def _marks(self, label: str) -> str:
+        methods = [entry.result.method for entry in self.entries if entry.label == label]
+        return "".join(s for n, (s, _) in _MARKS.items() if any(getattr(m, n) for m in methods))
+
+    def _marked(self, label: str) -> str:
+        return f"{label} {marks}" if (marks := self._marks(label)) else label
 
     def _by_shot(self, title: str, cells: dict[tuple[str, int], str], notes: list[str]) -> Table:
-        labels = dict.fromkeys(label for label, _ in cells)
-        rows = [[name, *(cells.get((name, shot), BLANK) for shot in self.shots)] for name in labels]
-        return Table(title, ["method", *(f"{shot}-shot" for shot in self.shots)], rows, notes)
+        rows = [
+            [self._marked(label), *(cells.get((label, shot), BLANK) for shot in self.shots)]
+            for label in dict.fromkeys(label for label, _ in cells)
+        ]
+        header = ["method", *(f"{shot}-shot" for shot in self.shots)]
+        return Table(title, header, rows, notes, self.legend)
 
     def _paper_tables(self) -> str:
         """The accuracies, the differences from one reference, and the notes."""
@@ -170,8 +173,7 @@ class Comparison:
 
     def _task(self) -> str:
         first = self.entries[0].result
-        count = len(first.episodes)
-        return f"{count:,} {first.episodes.way}-way {first.split} episode{'s' * (count > 1)}"
+        return first.described(f"{first.episodes.way}-way ")
 
     def _title(self) -> str:
         return f"Accuracy in % on {self._task()}, ± the 95% interval"

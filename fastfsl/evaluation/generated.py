@@ -9,14 +9,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from fastfsl.data import Dataset, Episodes
+from fastfsl.data import Episodes
+from fastfsl.data.episodes import EpisodesLike, as_episodes
 from fastfsl.data.loading import Data, as_dataset
+from fastfsl.data.sampling import Sampling
 from fastfsl.evaluation.ranks import join
+from fastfsl.evaluation.task import Task
 from fastfsl.files import FileKind, PathLike
 from fastfsl.methods import DC, Method, Support
 from fastfsl.methods.registry import MethodLike, resolve
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch
+from fastfsl.tables import one_line
 
 GENERATED_FILE = FileKind("file of generated rows", r"fastfsl_format_version\.npy")
 
@@ -32,7 +36,8 @@ class Generated:
     y: Tensor  # [n] positions along `way`
     drawn: Tensor  # [n] false for the anchors: the support rows, then any prototypes
     classes: NDArray[Any]  # [way] the label of each position
-    support: Tensor  # [way, shot] row numbers into the split
+    support: Tensor  # [way, shot] row numbers into the split, or into its support pool
+    notes: tuple[str, ...] = ()
 
     def save(self, path: PathLike) -> None:
         """As an .npz file that `load` reads, with `drawn` and `support` beside the usual arrays."""
@@ -57,11 +62,12 @@ class Generated:
             "support": self.support.tolist(),
             "anchors": int((~self.drawn).sum()),
             "draws": int(self.drawn.sum()),
+            "notes": list(self.notes),
         }
 
     def __repr__(self) -> str:
         line = "{method}, episode {episode}: {anchors:,} anchors and {draws:,} draws of {classes}"
-        return line.format_map(self.to_dict())
+        return one_line("; ".join([line.format_map(self.to_dict()), *self.notes]))
 
 
 @plain_torch()
@@ -73,8 +79,11 @@ def generate(
     way: int = 5,
     shot: int = 1,
     query: int = 15,
-    episodes: Episodes | None = None,
+    episodes: EpisodesLike | None = None,
     seed: int = 0,
+    sampler: str = "philox",
+    dirichlet: float | None = None,
+    drop_small: bool = False,
     split: str = "novel",
     device: str | torch.device | None = None,
     backend: str = "auto",
@@ -82,38 +91,25 @@ def generate(
 ) -> Generated:
     """The very rows that `evaluate`, given the same arguments, fits in episode number `episode`."""
     with join(distributed, device) as ranks:
-        dataset, seed = as_dataset(data), checks.seed_number(seed)
+        sampling = Sampling(way, shot, query, seed, sampler, dirichlet, drop_small)
         episode = checks.whole_number("episode", episode, 0, 2**31 - 2)
-        features = dataset.split(split)
-        if isinstance(episodes, Episodes):
-            episodes.truth(features)  # refuses episodes of another split
-        else:
-            task = {"way": way, "shot": shot, "query": query, "seed": seed}
-            episodes = Episodes.sample(features, episode + 1, **task, backend=backend)
-        return _rows(
-            dataset, split, resolve(method), episodes, episode, seed, ranks.device, backend
-        )
+        given = None if episodes is None else as_episodes(episodes)
+        wanted = given if isinstance(given, Episodes) else episode + 1
+        task = Task(as_dataset(data), ranks, sampling, wanted, split, backend)
+        return _rows(task, resolve(method), episode)
 
 
-def _rows(
-    dataset: Dataset,
-    split: str,
-    method: Method,
-    episodes: Episodes,
-    episode: int,
-    seed: int,
-    device: torch.device,
-    backend: str,
-) -> Generated:
+def _rows(task: Task, method: Method, episode: int) -> Generated:
     if not isinstance(method, DC):
         raise ValueError(f"{method.name} generates no rows. Use dc or psdc.")
-    features = dataset.split(split)
+    dataset, episodes, device = task.dataset, task.episodes, task.ranks.device
+    features = task.pool or task.features
     rows = episodes.support[checks.whole_number("episode", episode, 0, len(episodes) - 1)]
     state = method.prepare(dataset.base and dataset.base.to(device))
     bank = method.transform(state, features.x[rows.flatten()].to(device))
     index = torch.arange(len(bank), device=device)
     support = Support(
-        bank, index[None], index // episodes.shot, episodes.way, seed, episode, backend
+        bank, index[None], index // episodes.shot, episodes.way, task.seed, episode, task.backend
     )
     x, y = (made[0] for made in method.generate(state, support))
     return Generated(
@@ -124,4 +120,5 @@ def _rows(
         drawn=torch.arange(len(y), device="cpu") >= len(method.anchors(support)[1]),
         classes=features.classes[features.codes[rows[:, 0]].numpy()],
         support=rows.clone(),
+        notes=tuple(task.notes(method)),
     )

@@ -11,35 +11,41 @@ from typing import Any
 import torch
 
 from fastfsl.data import Episodes
+from fastfsl.data.episodes import EpisodesLike, as_episodes
 from fastfsl.data.loading import Data, as_dataset
+from fastfsl.data.sampling import Sampling
 from fastfsl.evaluation.comparison import Comparison, Entry
 from fastfsl.evaluation.predictor import Predictor
 from fastfsl.evaluation.progress import Progress
 from fastfsl.evaluation.ranks import join
 from fastfsl.evaluation.result import Result
-from fastfsl.evaluation.task import Task
+from fastfsl.evaluation.task import Task, tasks_by_shot
 from fastfsl.methods import Method
-from fastfsl.methods.registry import MethodLike, resolve
+from fastfsl.methods.registry import METHODS, MethodLike, resolve
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch
 
 Contender = MethodLike | Mapping[int, MethodLike]
 Lineup = dict[str, dict[int, Method]]  # by label, then by shot
 
+ALL = "all"  # stands for every built-in method
 KEPT_BYTES = 1 << 30  # for the transformed banks of the methods that wait their turn
 
 
 @plain_torch()
 def compare(
     data: Data,
-    methods: Sequence[Contender] | Mapping[str, Contender],
+    methods: str | Sequence[Contender] | Mapping[str, Contender],
     *,
     reference: MethodLike | None = None,
     way: int = 5,
     shot: int | Iterable[int] = 1,
     query: int = 15,
-    episodes: int | Episodes = 10_000,
+    episodes: EpisodesLike = 10_000,
     seed: int = 0,
+    sampler: str = "philox",
+    dirichlet: float | None = None,
+    drop_small: bool = False,
     split: str = "novel",
     device: str | torch.device | None = None,
     backend: str = "auto",
@@ -47,24 +53,28 @@ def compare(
     distributed: bool = False,
 ) -> Comparison:
     """Scores `methods`, a list or {label: method}, on the same episodes at each `shot`.
+    "all", alone or in the list, is every built-in method that can run on the data.
 
     A method that differs by shot is {shot: method}, or a name with "{shot}" in it, such as
     "tuned-{shot}.json". Differences are from `reference`, which is a label or one of the methods;
     if None, from each shot's best. The other arguments are those of `evaluate`.
     """
     with join(distributed, device) as ranks, Progress(progress and ranks.rank == 0) as shown:
-        shots = (episodes.shot,) if isinstance(episodes, Episodes) else as_shots(shot)
-        lineup = _lineup(methods, shots)
+        episodes = as_episodes(episodes)
+        shots = shots_of(episodes, shot)
+        sampling = Sampling(way, shots[0], query, seed, sampler, dirichlet, drop_small)
+        lineup, optional = _lineup([ALL] if methods == ALL else methods, shots)
+        dataset, remarks = as_dataset(data), []
+        if dataset.base is None and (unfit := [n for n in optional if _needs_base(lineup[n])]):
+            lineup = {label: row for label, row in lineup.items() if label not in unfit}
+            remarks.append(f"left out, as they need a base split: {', '.join(unfit)}")
         chosen = None if reference is None else _reference(reference, lineup, shots)
-        dataset = as_dataset(data)
-        tasks = {
-            shot: Task(
-                dataset, ranks, way=way, shot=shot, query=query, episodes=episodes, seed=seed,
-                split=split, backend=backend,
-            )
-            for shot in shots
-        }  # fmt: skip
-        return Comparison(pair(run_lineup(tasks, lineup, shown), chosen), shots, ())
+        tasks = tasks_by_shot(dataset, ranks, sampling, shots, episodes, split, backend)
+        return Comparison(pair(run_lineup(tasks, lineup, shown), chosen), shots, tuple(remarks))
+
+
+def shots_of(episodes: int | Episodes, shots: int | Iterable[int]) -> tuple[int, ...]:
+    return (episodes.shot,) if isinstance(episodes, Episodes) else as_shots(shots)
 
 
 def as_shots(shots: int | Iterable[int]) -> tuple[int, ...]:
@@ -82,7 +92,8 @@ def run_lineup(
     """Every method is made ready before any is scored, so that a mistake in the last shows at
     once; and only once for all its shots, which share a split."""
     any_task = next(iter(tasks.values()))
-    ranks, room = any_task.ranks, KEPT_BYTES // any_task.features.x.nbytes
+    bank_bytes = sum(own.x.nbytes for own in (any_task.features, any_task.pool) if own)
+    ranks, room = any_task.ranks, KEPT_BYTES // bank_bytes
     ranks.agree(shots=list(tasks), methods={label: list(row) for label, row in lineup.items()})
 
     def ready(method: Method) -> tuple[Predictor, float]:
@@ -119,25 +130,45 @@ def pair(results: Mapping[str, Mapping[int, Result]], reference: str | None) -> 
     return entries
 
 
-def _lineup(methods: Any, shots: Sequence[int]) -> Lineup:
+def _lineup(methods: Any, shots: Sequence[int]) -> tuple[Lineup, list[str]]:
+    """With the labels that "all" brought in."""
     if isinstance(methods, str) or not isinstance(methods, Iterable):
         raise ValueError(
-            f"methods must be a list, such as ['fslda', 'dc'], or {{label: method}}, but is "
-            f"{methods!r}."
+            f"methods must be a list, such as ['fslda', 'dc'], {{label: method}} or 'all', but "
+            f"is {methods!r}."
         )
     given = methods.items() if isinstance(methods, Mapping) else ((None, m) for m in methods)
     lineup: Lineup = {}
-    for label, contender in given:
+    optional = []
+
+    def add(label: object, contender: Contender) -> str:
         row = by_shot(contender, shots)
         name = label_of(contender, row) if label is None else str(label)
         numbered = (f"{name} #{number}" for number in itertools.count(2))
-        lineup[next(n for n in itertools.chain([name], numbered) if n not in lineup)] = row
+        name = next(n for n in itertools.chain([name], numbered) if n not in lineup)
+        lineup[name] = row
+        return name
+
+    for label, contender in given:
+        if contender == ALL:
+            built_in = sorted(METHODS.values(), key=lambda m: (m.transductive, m.balanced))
+            optional += [add(None, method) for method in built_in]
+        else:
+            add(label, contender)
     if not lineup:
         raise ValueError("The list of methods is empty. Give one at least.")
     for shot in shots:
         if not any(shot in row for row in lineup.values()):
             raise ValueError(f"No method was given for shot={shot}. Add one, or drop that shot.")
-    return lineup
+    return lineup, optional
+
+
+def _needs_base(row: Mapping[int, Method]) -> bool:
+    try:
+        next(iter(row.values())).prepare(None)
+    except ValueError:
+        return True
+    return False
 
 
 def by_shot(contender: Contender, shots: Sequence[int], **settings: Any) -> dict[int, Method]:

@@ -27,6 +27,7 @@ class Predictor:
         base: Features | None,
         device: torch.device,
         backend: str,
+        support: Features | None = None,
     ) -> None:
         self.method = method
         self._fused = (
@@ -42,10 +43,14 @@ class Predictor:
         try:
             self.state = method.prepare(None if base is None else base.to(device))
             self._bank = transformed(method, self.state, features.to(device).x)
+            if support is not None:
+                pool = transformed(method, self.state, support.to(device).x)
+                self._bank = torch.cat([self._bank, pool])
         except torch.cuda.OutOfMemoryError as error:
             raise MemoryError(
                 f"{device} has no memory for the features. Free some, or use device='cpu'."
             ) from error
+        self._pool_start = len(features)  # in the bank
         self._most_episodes = sys.maxsize
 
     def backend_for(self, episodes: Episodes) -> str:
@@ -90,9 +95,10 @@ class Predictor:
 
     def _predict(self, episodes: Episodes, part: slice, seed: int) -> Tensor:
         bank, way = self._bank, episodes.way
+        rows = episodes.support[part].flatten(1).to(bank.device)
         support = Support(
             bank,
-            episodes.support[part].flatten(1).to(bank.device),
+            rows + self._pool_start if episodes.separate else rows,
             torch.arange(way, device=bank.device).repeat_interleave(episodes.shot),
             way,
             seed,

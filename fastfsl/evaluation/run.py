@@ -2,8 +2,9 @@
 
 import torch
 
-from fastfsl.data import Episodes
+from fastfsl.data.episodes import EpisodesLike, as_episodes
 from fastfsl.data.loading import Data, as_dataset
+from fastfsl.data.sampling import Sampling
 from fastfsl.evaluation.ranks import join
 from fastfsl.evaluation.result import Result
 from fastfsl.evaluation.task import Task
@@ -19,8 +20,11 @@ def evaluate(
     way: int = 5,
     shot: int = 1,
     query: int = 15,
-    episodes: int | Episodes = 10_000,
+    episodes: EpisodesLike = 10_000,
     seed: int = 0,
+    sampler: str = "philox",
+    dirichlet: float | None = None,
+    drop_small: bool = False,
     split: str = "novel",
     device: str | torch.device | None = None,
     backend: str = "auto",
@@ -30,7 +34,8 @@ def evaluate(
     """Scores `method` on episodes of `way` classes, each with `shot` support and `query` queries.
 
     `data` is a Dataset, one split's Features, a path to `load`, or None for the bundled glyphs.
-    `episodes` is a count, or Episodes, whose own shape then replaces way, shot and query.
+    `episodes` is a count, or Episodes or their file, whose shape then replaces way, shot and query.
+    `sampler`, `dirichlet` and `drop_small` are those of `Episodes.sample`.
     `seed` fixes the episodes and the method's random draws. `backend` is "auto", "native" or
     "torch"; `device` is torch's name for one, or None for the best there is.
     With `distributed`, every rank must make the same call: they share the episodes, and each
@@ -38,15 +43,7 @@ def evaluate(
     """
     with join(distributed, device) as ranks:
         method = resolve(method)
-        task = Task(
-            as_dataset(data),
-            ranks,
-            way=way,
-            shot=shot,
-            query=query,
-            episodes=episodes,
-            seed=seed,
-            split=split,
-            backend=backend,
-        )
+        sampling = Sampling(way, shot, query, seed, sampler, dirichlet, drop_small)
+        episodes = as_episodes(episodes)
+        task = Task(as_dataset(data), ranks, sampling, episodes, split, backend)
         return task.run(method, progress)

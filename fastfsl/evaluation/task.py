@@ -2,20 +2,23 @@
 
 import time
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from fastfsl.data import Dataset, Episodes
+from fastfsl.data import Dataset, Episodes, Features
 from fastfsl.data.bundled import NOTE, Bundled
+from fastfsl.data.hashes import LazyHash
+from fastfsl.data.sampling import Sampling
+from fastfsl.evaluation.outcomes import Labels
 from fastfsl.evaluation.predictor import Predictor
 from fastfsl.evaluation.progress import show_progress
 from fastfsl.evaluation.ranks import Ranks
 from fastfsl.evaluation.result import Result
 from fastfsl.methods import Method
-from fastfsl.ops import checks
 
 
 class Task:
@@ -25,42 +28,39 @@ class Task:
         self,
         dataset: Dataset,
         ranks: Ranks,
-        *,
-        way: int,
-        shot: int,
-        query: int,
+        sampling: Sampling,
         episodes: int | Episodes,
-        seed: int,
         split: str,
         backend: str,
     ) -> None:
         started = time.perf_counter()
         self.dataset, self.ranks, self.split, self.backend = dataset, ranks, split, backend
-        self.seed, self.features = checks.seed_number(seed), dataset.split(split)
-        self._query = None
+        self.seed, self.features = sampling.seed, dataset.split(split)
+        self.pool = pool_of(dataset, split)
         if not isinstance(episodes, Episodes):
+            engine = "torch" if backend == "torch" else "auto"
             episodes = Episodes.sample(
-                self.features,
-                episodes,
-                way=way,
-                shot=shot,
-                query=query,
-                seed=seed,
-                backend="torch" if backend == "torch" else "auto",
+                self.features, episodes, **vars(sampling), support=self.pool, backend=engine
             )
-            self._query = int(query)
-        self.episodes, self.truth = episodes, episodes.truth(self.features)
+        elif unusual := sampling.unusual():
+            raise ValueError(
+                f"{unusual[0]} is for drawing episodes, and these are drawn already. Drop it, or "
+                "give a count as episodes."
+            )
+        self.episodes, self.truth = episodes, episodes.truth(self.features, self.pool)
         if ranks.size > 1:
             ranks.agree(
                 seed=self.seed,
                 features=checksum(self.features.x),
                 base=dataset.base and checksum(dataset.base.x, dataset.base.codes),
+                support=self.pool and checksum(self.pool.x),
                 episodes=checksum(episodes.support, episodes.query, self.truth),
             )
         self._set_up_seconds = time.perf_counter() - started
 
     def predictor(self, method: Method) -> Predictor:
-        made = Predictor(method, self.features, self.dataset.base, self.ranks.device, self.backend)
+        base, device = self.dataset.base, self.ranks.device
+        made = Predictor(method, self.features, base, device, self.backend, self.pool)
         self.ranks.agree(method=(method.name, method.settings()), backend=made.backend)
         return made
 
@@ -104,6 +104,7 @@ class Task:
         seconds: float,
         notes: list[str],
     ) -> Result:
+        used = self.features, self.dataset.base, self.pool
         return Result(
             method=method,
             episodes=self.episodes,
@@ -113,11 +114,51 @@ class Task:
             device=self.ranks.device,
             seconds=self._set_up_seconds + seconds,
             seed=self.seed,
-            query=self._query,
             data=self.dataset.name,
             split=self.split,
-            notes=(*[NOTE] * isinstance(self.dataset, Bundled), *notes),
+            notes=(*[NOTE] * isinstance(self.dataset, Bundled), *self.notes(method), *notes),
+            labels=Labels.of(self.features, self.pool),
+            hashes=tuple(LazyHash.of(split) if split else None for split in used),
         )
+
+    def notes(self, method: Method) -> list[str]:
+        """What a reader should know of the data, the episodes, and how `method` suits them."""
+        notes = [*self.dataset.notes, *pool_notes(self.dataset, self.split), *self.episodes.notes]
+        if method.balanced and not self._is_balanced():
+            notes.append(f"{method.name} assumes as many queries of each class, which these lack")
+        return notes
+
+    def _is_balanced(self) -> bool:
+        truth, way = self.truth.numpy(), self.episodes.way
+        even = np.arange(way).repeat(truth.shape[1] // way)
+        return len(even) == truth.shape[1] and bool((np.sort(truth) == even).all())
+
+
+def tasks_by_shot(
+    dataset: Dataset,
+    ranks: Ranks,
+    sampling: Sampling,
+    shots: Iterable[int],
+    episodes: int | Episodes,
+    split: str,
+    backend: str,
+) -> dict[int, Task]:
+    return {
+        shot: Task(dataset, ranks, replace(sampling, shot=shot), episodes, split, backend)
+        for shot in shots
+    }
+
+
+def pool_of(dataset: Dataset, split: str) -> Features | None:
+    """Where the support rows of episodes from `split` are, if not in that split."""
+    return dataset.support if split == "novel" else None
+
+
+def pool_notes(data: object, split: str) -> list[str]:
+    """A note, if `data`, a Dataset or a Source, has a support pool that `split` does not use."""
+    if split == "novel" or getattr(data, "support", None) is None:
+        return []
+    return [f"the support pool serves novel alone, so {split} episodes take all rows from {split}"]
 
 
 def checksum(*tensors: Tensor) -> str:
