@@ -6,7 +6,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -151,7 +151,8 @@ def _not_in_use(path: Path) -> Path:
 @contextmanager
 def _replacing(path: Path, check: Callable[[Path], Path]) -> Iterator[Path]:
     place = path.resolve()
-    place.parent.mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # _beside then says that there is no such folder
+        place.parent.mkdir(parents=True, exist_ok=True)
     with _beside(path) as draft, _beside(path) as former:
         draft.mkdir()
         yield draft

@@ -69,13 +69,17 @@ def test_a_table_as_people_save_it(
         ("x,y,class,class_id", "{0},{1},{y},{code}"),
         ("a,b,label,comment", "{0},{1},{y},"),
         ("", "{y},{0},{1}"),
+        ("", "{id},{0},{1},{y}"),
+        ("S.No,a,b,label", "{id},{0},{1},{y}"),
+        (",a,b", "{y},{0},{1}"),  # pandas, with the labels as its index
+        ("# a b label", "{0} {1} {y}"),  # np.savetxt
     ],
     ids=repr,
 )
 def test_only_features_are_read_as_features(table, header_and_row):
     header, row = header_and_row
     y = list("aabba")
-    rows = [row.format(*x, n=n, y=y[n], code=ord(y[n])) for n, x in enumerate(X)]
+    rows = [row.format(*x, n=n, id=31 * n % 7, y=y[n], code=ord(y[n])) for n, x in enumerate(X)]
     features = read_features(table("\n".join([header, *rows])))
     np.testing.assert_array_equal(features.x, np.float32(X))
     assert features.y.tolist() == y
@@ -97,6 +101,7 @@ def test_what_is_left_out_is_told(table):
         ("1.5,2\n4,3\n", [[1.5, 2], [4, 3]], None),
         ("0,1\n1.5,2\n", [[1.5, 2]], None),
         ("1.0e+00 2.0e+00\n", [[1, 2]], None),
+        ("id,a,\n7,1.5,\n9,4,\n", [[1.5], [4]], ["7", "9"]),
         ("a\n1.5\n4\n", [[1.5], [4]], None),
     ],
 )
@@ -125,7 +130,8 @@ GOOD = "cat,1.5,2\n" * 300
         (f"label,a,b\ndog,,\n{GOOD}", "line 2, column 'a' is an empty cell"),
         (f"label,a,b\n{GOOD},1,2\n", "line 302, column 'label' is an empty cell"),
         (f"label,a,b\ndog,n/a,#DIV/0!\n{GOOD}", "line 2, column 'a' holds 'n/a'"),
-        (f"label,a,b\n{GOOD}dog,NaN,1\n", "NaN at row 300, column 0"),
+        (f"label,a,b\n{GOOD}dog,NaN,1\n", "line 302, column 'a' holds 'NaN'"),
+        (f"label,0,1\n{GOOD}" * 2, "line 302 repeats the header"),
         ("label,a,b\ncat,0,5,1,5\ndog,2,5,3,5\n", "header on line 1 has 3 cells, but the rows"),
         ("label;a;b\ncat;0,5;1,5\ndog;2.5;3,5\n", "line 3, column 'a' holds '2.5'"),
         ("label\ta\ncat\t1,234\ndog\t12\n", "'1,234' may mark decimals or thousands"),
@@ -139,3 +145,27 @@ GOOD = "cat,1.5,2\n" * 300
 def test_a_bad_table_is_refused_with_the_place(table, text, message):
     with pytest.raises(ValueError, match=rf"table\.csv: .*{message}"):
         load(table(text))
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("", "{y}"),
+        ("0", '"{y}"'),
+        (",label", '{n},"{y}"'),
+        ("Run 3\nfile;Class;note", "{n}.png;{y};"),
+        ("label\tid", "{y}\t{n}"),
+    ],
+    ids=repr,
+)
+def test_a_file_of_labels(table, tmp_path, header, row):
+    np.save(tmp_path / "x.npy", X)
+    y = ["tench, Tinca tinca", "007", "007", "NA", "sea otter"]
+    path = table("\n".join([header, *(row.format(n=n, y=own) for n, own in enumerate(y))]))
+    assert read_features(tmp_path / "x.npy", labels=path).y.tolist() == y
+
+
+def test_a_table_of_labels_needs_a_header(table, tmp_path):
+    np.save(tmp_path / "x.npy", X)
+    with pytest.raises(ValueError, match=r"table\.csv: line 1 does not hold one label"):
+        read_features(tmp_path / "x.npy", labels=table("\n".join(f"{n},cat" for n in range(5))))

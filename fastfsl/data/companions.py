@@ -4,15 +4,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastfsl.data.errors import naming
 from fastfsl.data.features import as_array
 from fastfsl.data.readers import reader_of
-from fastfsl.data.readers.columns import as_typed
 from fastfsl.data.readers.delimited import read_delimited
-from fastfsl.data.readers.rows import LABEL_NAMES, Request, plain
+from fastfsl.data.readers.label_lines import read_label_lines
+from fastfsl.data.readers.rows import Request
 
 FEATURE_WORDS = "features|feature|feats|feat|embeddings|embedding|emb|data|keys|x|f"
 LABEL_WORDS = "labels|label|targets|values|y|l"
@@ -42,9 +41,7 @@ def labels_beside(path: Path) -> Path | None:
 def read_labels(path: Path, count: int) -> NDArray[Any]:
     """An array, or text with a label a line. There should be `count`."""
     with naming(path):
-        if (reader := reader_of(path)) is not read_delimited:
-            return as_array(reader(path, Request(labelled=False)).x)
-        texts = [line.strip() for line in path.read_text("utf-8-sig").splitlines() if line.strip()]
-        if len(texts) == count + 1 and plain(texts[0]) in (*LABEL_NAMES, "0"):
-            del texts[0]
-        return as_typed(np.arange(len(texts)), texts)
+        reader = reader_of(path)
+        if reader is read_delimited:
+            return read_label_lines(path, count)
+        return as_array(reader(path, Request(labelled=False)).x)

@@ -16,7 +16,7 @@ UNNAMED = "column {}"  # in a table with no header
 _THING = "(file|image|img|item|sample|row|record|example|instance|photo)"
 _IDENTIFIER = re.compile(
     rf"{_THING}?(u?u?id|index|idx|no|nr|num|number|(file)?(name|path)|url)?|{_THING}file|fname"
-    r"|unnamed\d+|(index)?level\d"
+    r"|unnamed\d+|(index)?level\d|(s|sl|sr|serial)(no|number)"
 )
 _ENDS_IN_ID = re.compile(r".*([\W_](?i:id)|[a-z]I[Dd])")
 _LEAST_SERIES = 4  # columns such as f0, f1, ... that show what the features are called
@@ -47,7 +47,8 @@ def assign(columns: Sequence[Column], request: Request) -> Roles:
     rest = [i for i in range(len(columns)) if i != label and i not in rivals]
     ids = [i for i in rest if i not in series and _is_identifier(columns[i])]
     rest = [i for i in rest if i not in ids]
-    ids += [i for i in rest[:1] if i not in series and _counts_rows(columns[i])]
+    if rest and rest[0] not in series and _is_index(*(columns[i] for i in rest)):
+        ids.append(rest[0])
     features = [i for i in rest if i in series or (i not in ids and _measures(columns[i], series))]
     if not features:
         raise ValueError(
@@ -55,7 +56,8 @@ def assign(columns: Sequence[Column], request: Request) -> Roles:
             "each feature a column."
         )
     # Of several, a file name says more than a number does.
-    name = min(ids, key=lambda i: (columns[i].numeric, not plain(columns[i].name)), default=None)
+    filled = [i for i in ids if set(columns[i].sample) - {"", None}]
+    name = min(filled, key=lambda i: (columns[i].numeric, not plain(columns[i].name)), default=None)
     left = sorted(set(range(len(columns))) - {*features, label, name})
     if told := [columns[i] for i in left if columns[i].name]:
         notes += (f"not read as features: {_names(told)}",)
@@ -99,7 +101,7 @@ def _label(
     texts = [
         i
         for i, column in enumerate(columns)
-        if not (column.numeric or i in series or _is_identifier(column))
+        if not (column.numeric or i in series or (column.name and _is_identifier(column)))
         and 0 < len(set(column.sample) - {"", None}) < len(column.sample)
     ]
     if len(texts) != 1:
@@ -125,11 +127,15 @@ def _measures(column: Column, series: set[int]) -> bool:
     return column.numeric
 
 
-def _counts_rows(column: Column) -> bool:
+def _is_index(column: Column, *others: Column) -> bool:
+    """It counts the rows; or, with no header, holds distinct whole numbers before fractions."""
     values = column.sample
-    if not _is_scalar(column) or len(values) < _LEAST_COUNTED or values[0] not in (0, 1):
+    if not _is_scalar(column) or len(values) < _LEAST_COUNTED or _has_fractions(column):
         return False
-    return all(value == values[0] + row for row, value in enumerate(values))
+    if values[0] in (0, 1) and all(value == values[0] + row for row, value in enumerate(values)):
+        return True
+    distinct = column.name == UNNAMED.format(1) and len(set(values)) == len(values)
+    return distinct and any(map(_has_fractions, others))
 
 
 def _is_identifier(column: Column) -> bool:

@@ -1,5 +1,6 @@
 """CSV and TSV tables."""
 
+import math
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -51,6 +52,10 @@ def _read(path: Path, request: Request) -> Rows:
         y = as_typed(coded.indices.to_numpy(), coded.dictionary.to_pylist())
         if y.dtype.kind == "U" and (y == "").any():
             _explain(path, dialect, roles, label, "a label is empty")
+        if y.dtype.kind == "U" and (y == dialect.columns[label].name).any():
+            _check_lines(path, dialect, roles, label)  # a header of numbers would pass for a row
+    if not np.isfinite(x).all():
+        _check_lines(path, dialect, roles, label)
     names = None if roles.name is None else [own.strip() for own in table[roles.name].to_pylist()]
     columns = tuple(dialect.columns[i].name for i in roles.features) if dialect.headed else None
     return Rows(x, y, names if names and any(names) else None, columns, roles.notes)
@@ -91,8 +96,13 @@ def _filled(table: Any) -> NDArray[np.bool_]:
 
 
 def _explain(path: Path, dialect: Dialect, roles: Roles, label: int | None, cause: str) -> NoReturn:
+    _check_lines(path, dialect, roles, label)
+    raise ValueError(f"it is not a whole table: {cause}.")
+
+
+def _check_lines(path: Path, dialect: Dialect, roles: Roles, label: int | None) -> None:
     """Reads the table again, slowly, for the line of its first fault."""
-    width = len(dialect.columns)
+    width, header = len(dialect.columns), [column.name for column in dialect.columns]
     with path.open(encoding="utf-8-sig", newline="") as file:
         for line, cells in lines(file, dialect.delimiter):
             if line <= dialect.skipped:
@@ -102,13 +112,15 @@ def _explain(path: Path, dialect: Dialect, roles: Roles, label: int | None, caus
                     f"its rows are ragged, or it is cut off: line {line:,} has {len(cells):,} "
                     f"cells, and the others have {width:,}. Repair or remove that line."
                 )
+            if cells == header:
+                raise ValueError(f"line {line:,} repeats the header. Remove that line.")
             for i in roles.features if label is None else (label, *roles.features):
                 place = f"line {line:,}, column {dialect.columns[i].name!r}"
                 if not cells[i]:
                     raise ValueError(f"{place} is an empty cell. Fill it, or remove that line.")
-                if i != label and number(cells[i], dialect.decimal) is None:
+                value = 0 if i == label else number(cells[i], dialect.decimal)
+                if value is None or not math.isfinite(value):
                     raise ValueError(
                         f"{place} holds {cells[i][:40]!r}, which is not a number such as "
                         f"-1234{dialect.decimal}5. Repair it, or remove that line or column."
                     )
-    raise ValueError(f"it is not a whole table: {cause}.")

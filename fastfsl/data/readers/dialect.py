@@ -111,6 +111,8 @@ def _header_position(rows: Sequence[list[str]]) -> int:
 def _names(header: Line, body: Sequence[list[str]]) -> list[str]:
     line, names = header[0], list(header[1])
     width = len(body[0])
+    if len(names) > width and names[0] == "#":  # np.savetxt's mark of a header
+        del names[0]
     while len(names) > width and not names[-1]:
         names.pop()
     while len(names) < width and not any(row[len(names)] for row in body):

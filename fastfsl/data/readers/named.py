@@ -8,18 +8,20 @@ from fastfsl.data.readers.rows import LABEL_NAMES, LABELS_OPTION, Request, Rows,
 
 _FEATURES = (
     "features", "feature", "feats", "embeddings", "embedding", "allfeats", "concatfeatures", "x",
+    "arr0",
 )  # fmt: skip
+_LABELS = (*LABEL_NAMES, "arr1")  # np.savez(file, x, y) calls them arr_0 and arr_1
 _NAMES = ("filenames", "names", "paths", "files", "ids")
 
 
 def is_usual(key: object) -> bool:
-    return plain(key) in (*_FEATURES, *LABEL_NAMES, *_NAMES)
+    return plain(key) in (*_FEATURES, *_LABELS, *_NAMES)
 
 
 def from_named(keys: Collection[Any], read: Callable[[Any], Any], request: Request) -> Rows:
     """`read` is called only for the arrays that are needed."""
     features = next(iter(keys)) if len(keys) == 1 else _first(keys, _FEATURES)
-    labels = _first(keys, [plain(request.labels)] if request.labels else LABEL_NAMES)
+    labels = _first(keys, [plain(request.labels)] if request.labels else _LABELS)
     if features is None or (labels is None and request.labelled and len(keys) > 1):
         raise ValueError(
             f"it needs the arrays 'features' and {request.labels or 'labels'!r}, but holds "
