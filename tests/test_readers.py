@@ -212,12 +212,27 @@ def test_the_limit_on_width():
         ({"embedding": [[1.0, 2], [3.0]], "label": [0, 1]}, "ragged: row 1 has 1 features"),
         ({"a": [1.0, None], "label": [0, 1]}, "row 1 has an empty cell in 'a'"),
         ({"a": [1.5, 2], "label": ["cat", None]}, "label of row 1 is missing"),
+        ({"a": [1.5, 2], "label": ["cat", ""]}, "label of row 1 is empty"),
+        ({"a": [1.5, 2], "b": ["#N/A", "2.5"], "label": [0, 1]}, "column 'b' holds string"),
+        ({"a": [1.5, 2], "about": [{"size": 1}] * 2}, "none of its columns is called 'label'"),
     ],
 )
 def test_a_bad_parquet_table(tmp_path, columns, message):
     pq.write_table(pa.table(columns), tmp_path / "a")
     with pytest.raises(ValueError, match=message):
         load(tmp_path / "a")
+
+
+def test_a_parquet_table_of_many_columns_and_row_groups(tmp_path, rng):
+    x = rng.normal(size=(2100, 70))
+    table = pa.table({"label": np.arange(2100) % 3, **{f"f{i}": own for i, own in enumerate(x.T)}})
+    pq.write_table(table, tmp_path / "a", row_group_size=900)
+    np.testing.assert_array_equal(read_features(tmp_path / "a").x, np.float32(x))
+
+
+def test_arrays_saved_without_names(tmp_path):
+    np.savez(tmp_path / "a.npz", X, Y)
+    assert load(tmp_path / "a.npz").novel.y.tolist() == Y.tolist()
 
 
 def test_a_parquet_tables_index_and_file_names_are_no_features(tmp_path):

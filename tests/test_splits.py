@@ -183,6 +183,12 @@ def test_save_keeps_everything_and_replaces_nothing(tmp_path, pool):
         load(tmp_path / "later.npz")
 
 
+def test_save_within_a_file(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="there is no folder"):
+        Dataset(Features([[1.0]], [0])).save(tmp_path / "file" / "data")
+
+
 def test_an_interrupted_save_leaves_nothing(tmp_path, monkeypatch):
     def interrupt(path, *content):
         path.write_text("half")

@@ -69,6 +69,8 @@ def test_a_table_as_people_save_it(
         ("x,y,class,class_id", "{0},{1},{y},{code}"),
         ("a,b,label,comment", "{0},{1},{y},"),
         ("", "{y},{0},{1}"),
+        ("label,0.00,1.00", "{y},{0},{1}"),
+        ("label,,b", "{y},{0},{1}"),
         ("", "{id},{0},{1},{y}"),
         ("S.No,a,b,label", "{id},{0},{1},{y}"),
         (",a,b", "{y},{0},{1}"),  # pandas, with the labels as its index
@@ -137,6 +139,7 @@ GOOD = "cat,1.5,2\n" * 300
         ("label\ta\ncat\t1,234\ndog\t12\n", "'1,234' may mark decimals or thousands"),
         ("a,b,digit\n1.5,2,7\n", "none of its columns is called 'label'.*--labels"),
         ("a,label,class\n1.5,p,q\n2,p,r\n", "each of 'label', 'class' may be the label"),
+        (f"label,a,b\n{GOOD}Total,450,600\n", "last row, 'Total', holds the columns' sums"),
         ("label,a,b\n", "no rows"),
         ("id,label\n7,cat\n", "no columns of numbers"),
     ],

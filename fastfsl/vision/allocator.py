@@ -3,10 +3,10 @@
 Faulting them in again can take a CPU as long as the arithmetic does.
 """
 
-import ctypes
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from fastfsl.allocator import glibc, return_memory
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from malloc.h
 _KEEP = {_MMAP_MAX: 0, _TRIM_THRESHOLD: 2**31 - 1}
@@ -16,10 +16,9 @@ _USUAL = {_MMAP_MAX: 65536, _MMAP_THRESHOLD: 32 << 20, _TRIM_THRESHOLD: 64 << 20
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    if platform.libc_ver()[0] != "glibc":
+    if not (libc := glibc()):
         yield
         return
-    libc = ctypes.CDLL(None)
     for setting in _KEEP.items():
         libc.mallopt(*setting)
     try:
@@ -27,4 +26,4 @@ def reusing_memory() -> Iterator[None]:
     finally:
         for setting in _USUAL.items():
             libc.mallopt(*setting)
-        libc.malloc_trim(0)
+        return_memory()

@@ -41,7 +41,9 @@ def read_npz(path: Path, request: Request) -> Rows:
 def read_safetensors(path: Path, request: Request) -> Rows:
     safetensors = library("safetensors", "safetensors", "formats")
     with whole("safetensors file"):
-        file = safetensors.safe_open(path, "numpy")
+        file = safetensors.safe_open(
+            path, "numpy", backend="pread"
+        )  # a map would double the memory
 
     def read(key: str) -> Any:
         declared = file.get_slice(key)

@@ -140,7 +140,7 @@ def _is_index(column: Column, *others: Column) -> bool:
 
 def _is_identifier(column: Column) -> bool:
     named = _IDENTIFIER.fullmatch(plain(column.name)) or _ENDS_IN_ID.fullmatch(column.name)
-    return bool(named and column.sample)
+    return bool(named and column.sample and (column.name or not _has_fractions(column)))
 
 
 def _has_fractions(column: Column) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastfsl.data import limits
 from fastfsl.data.readers.columns import Roles, as_typed, assign
 from fastfsl.data.readers.dialect import Dialect, find_dialect, lines, number
-from fastfsl.data.readers.rows import Request, Rows
+from fastfsl.data.readers.rows import Request, Rows, plain
 from fastfsl.optional import library
 
 _BLOCK_BYTES = 1 << 25  # which must hold a line
@@ -56,9 +56,17 @@ def _read(path: Path, request: Request) -> Rows:
             _check_lines(path, dialect, roles, label)  # a header of numbers would pass for a row
     if not np.isfinite(x).all():
         _check_lines(path, dialect, roles, label)
+    if y is not None and _ends_in_totals(x, y):
+        raise ValueError(f"its last row, {str(y[-1])!r}, holds the columns' sums. Remove that row.")
     names = None if roles.name is None else [own.strip() for own in table[roles.name].to_pylist()]
     columns = tuple(dialect.columns[i].name for i in roles.features) if dialect.headed else None
     return Rows(x, y, names if names and any(names) else None, columns, roles.notes)
+
+
+def _ends_in_totals(x: NDArray[np.float32], y: NDArray[Any]) -> bool:
+    if len(y) < 3 or plain(y[-1]) not in ("total", "totals", "grandtotal", "sum"):
+        return False
+    return np.allclose(x[:-1].sum(0, np.float64), x[-1], 1e-3, 1e-2)
 
 
 def _table(arrow: Any, path: Path, dialect: Dialect, roles: Roles) -> Any:

@@ -73,7 +73,7 @@ def find_dialect(path: Path) -> Dialect:
     names = (
         _names(head[position], body) if headed else [UNNAMED.format(i + 1) for i in range(width)]
     )
-    columns = [_column(*own) for own in zip(names, zip(*body, strict=True), strict=True)]
+    columns = [text_column(*own) for own in zip(names, zip(*body, strict=True), strict=True)]
     cells = [c for row in body for c, own in zip(row, columns, strict=True) if own.numeric]
     skipped = head[position][0] if position >= 0 else 0
     return Dialect(delimiter, _decimal(cells, delimiter), skipped, columns, headed)
@@ -95,13 +95,14 @@ def _header_position(rows: Sequence[list[str]]) -> int:
     def is_above(row: list[str]) -> bool:
         own = _numbers(row)
         # pandas calls the columns of an array 0, 1, 2, ...
+        if _names_a_label(row):
+            own = [f"{number(cell):g}" for cell in own]  # a spreadsheet may have made 1 into 1.00
         counted = own in ([str(i + first) for i in range(len(own))] for first in (0, 1))
         return counted or 2 * len(own) <= numbers or _filled(row) < filled - 1
 
     def likeness(position: int) -> tuple[bool, bool, int]:
         row = rows[position]
-        labelled = any(plain(cell) in LABEL_NAMES for cell in row)
-        return _filled(row) >= max(filled - 1, min(2, filled)), labelled, _filled(row)
+        return _filled(row) >= max(filled - 1, min(2, filled)), _names_a_label(row), _filled(row)
 
     above = len(list(itertools.takewhile(is_above, rows)))
     best = max(range(above), key=likeness, default=-1)
@@ -129,7 +130,7 @@ def _names(header: Line, body: Sequence[list[str]]) -> list[str]:
     return names
 
 
-def _column(name: str, cells: Sequence[str]) -> Column:
+def text_column(name: str, cells: Sequence[str]) -> Column:
     """One number makes it numeric, so that a stray word among features is an error."""
     values = [number(cell) for cell in cells]
     if not any(value is not None for value in values):
@@ -146,6 +147,10 @@ def _decimal(cells: Sequence[str], delimiter: str) -> str:
             "decimal points, and no marks between thousands."
         )
     return "," if len(commas) > points or (delimiter == ";" and not points) else "."
+
+
+def _names_a_label(cells: Iterable[str]) -> bool:
+    return any(plain(cell) in LABEL_NAMES for cell in cells)
 
 
 def _numbers(cells: Iterable[str]) -> list[str]:

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fastfsl.allocator import return_memory
 from fastfsl.data import limits
 from fastfsl.data.features import as_labels
 from fastfsl.data.pickles import unpickle, untorch
 from fastfsl.data.readers.named import from_named, is_usual
 from fastfsl.data.readers.rows import Request, Rows
+
+_KEPT_BYTES = 1 << 28  # of rows that have been copied and freed
 
 
 def read_pickled(path: Path, request: Request) -> Rows:
@@ -65,8 +68,8 @@ def _by_class(classes: dict[Any, Any]) -> Rows:
     sizes = [len(classes[key]) for key in keys]
     shape = _block(keys[0], classes[keys[0]][:1]).shape[1:]
     limits.check_array((sum(sizes), *shape), 4)
-    x = np.empty((end := sum(sizes), math.prod(shape)), np.float32)
-    for key in reversed(keys):  # the heap shrinks only from its end
+    x, done, returned = np.empty((sum(sizes), math.prod(shape)), np.float32), 0, 0
+    for key in keys:
         block = _block(key, classes.pop(key))
         if block.shape[1:] != shape:
             raise ValueError(
@@ -74,8 +77,11 @@ def _by_class(classes: dict[Any, Any]) -> Rows:
                 f"{keys[0]!r} have {list(shape)}. Extract all rows with one backbone."
             )
         with np.errstate(over="ignore"):  # infinities are refused later, with their place
-            x[end - len(block) : end] = block.reshape(len(block), x.shape[1])
-        end -= len(block)
+            x[done : done + len(block)] = block.reshape(len(block), x.shape[1])
+        done += len(block)
+        if x[returned:done].nbytes > _KEPT_BYTES:
+            return_memory()
+            returned = done
     labels = as_labels([key.item() if isinstance(key, Tensor) else key for key in keys])
     return Rows(x, np.repeat(labels, sizes))
 
