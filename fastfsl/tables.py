@@ -41,7 +41,7 @@ def one_line(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Table:
     """The first column holds names, and is set left; the others are set right."""
 
@@ -76,6 +76,9 @@ class Table:
         lines += [rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}", r"\hline", header]
         keys = [rf"\multicolumn{{{len(self.header)}}}{{l}}{{{_latex(k)}}} \\" for k in self.legend]
         return "\n".join([*lines, r"\hline", *rows, r"\hline", *keys, r"\end{tabular}", ""])
+
+    def __repr__(self) -> str:
+        return self.text()
 
     def _cells(self) -> list[list[str]]:
         return [[one_line(cell) for cell in row] for row in (self.header, *self.rows)]

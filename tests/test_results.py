@@ -42,6 +42,9 @@ def test_classes_confusion_and_queries_agree_with_scikit_learn(monkeypatch, tmp_
     recalls = metrics.recall_score(true, predicted, average=None)
     assert result.per_class == pytest.approx(dict(zip(result.classes, recalls, strict=True)))
 
+    worst = str(result.table()).splitlines()[2].split()
+    assert worst[::2] == [result.classes[recalls.argmin()], f"{100 * recalls.min():.2f}"]
+
     result.save(tmp_path / "queries.csv")
     rows = read_csv(tmp_path / "queries.csv")
     expected = {"episode": np.arange(21).repeat(45), "row": episodes.query.numpy().ravel()}
@@ -127,7 +130,9 @@ def test_tables_mark_transductive_methods_and_those_that_assume_balance():
         {"episodes": 3, "dirichlet": 2},
         {"episodes": Episodes(drawn.support, drawn.query[:, 5:])},
     ):
-        assert compare(DATA, methods, **options).notes[-1].startswith("c: ptmap assumes as many")
+        assert (
+            compare(DATA, methods, **options).notes[-1].startswith("c: the queries are unbalanced")
+        )
 
 
 def test_all_is_every_built_in_method_that_can_run(tmp_path):

@@ -215,7 +215,7 @@ def test_the_drivers_take_the_sampler():
     given = Episodes.sample(DATA.val, 5, **options)
     again = fastfsl.tune(DATA, "ptmap", episodes=given, proposals=1)
     assert torch.equal(again.best.start_scores, drawn.best.start_scores)
-    assert "ptmap assumes as many queries" in str(drawn)
+    assert "ptmap: the queries are unbalanced" in str(drawn)
 
 
 @pytest.mark.parametrize("data", [DATA, pooled()])

@@ -152,15 +152,11 @@ class Tuner:
         started, settings = time.perf_counter(), self._settings(spaces[0].task)
         searches = [self._search(space, checkpoint, progress) for space in spaces]
         notes = [*self.data.notes, *(note for space in spaces for note in space.notes)]
-        notes += [
-            note if note in space.task.dataset.notes else f"on val, {note}"
-            for space in spaces
-            for note in space.task.notes(space.start)
-        ]
+        task = spaces[0].task
+        notes += [f"on val, {note}" for note in task.episodes.notes]
+        notes += [f"{s.start.name}: {note}" for s in spaces for note in task.misfits(s.start)]
         notes += [note for search in searches for note in search.notes]
-        return Tuning(
-            searches, settings, time.perf_counter() - started, tuple(dict.fromkeys(notes))
-        )
+        return Tuning(searches, settings, time.perf_counter() - started, tuple(notes))
 
     def _task(self, sampling: Sampling, episodes: int | Episodes) -> Task:
         return Task(self.data.dataset, self.ranks, sampling, episodes, "val", self.backend)

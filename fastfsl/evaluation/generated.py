@@ -120,5 +120,5 @@ def _rows(task: Task, method: Method, episode: int) -> Generated:
         drawn=torch.arange(len(y), device="cpu") >= len(method.anchors(support)[1]),
         classes=features.classes[features.codes[rows[:, 0]].numpy()],
         support=rows.clone(),
-        notes=tuple(task.notes(method)),
+        notes=tuple(task.notes),
     )

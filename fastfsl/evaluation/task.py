@@ -104,6 +104,7 @@ class Task:
         seconds: float,
         notes: list[str],
     ) -> Result:
+        notes = [*self.notes, *self.misfits(method), *notes]
         used = self.features, self.dataset.base, self.pool
         return Result(
             method=method,
@@ -116,22 +117,25 @@ class Task:
             seed=self.seed,
             data=self.dataset.name,
             split=self.split,
-            notes=(*[NOTE] * isinstance(self.dataset, Bundled), *self.notes(method), *notes),
+            notes=(*[NOTE] * isinstance(self.dataset, Bundled), *notes),
             labels=Labels.of(self.features, self.pool),
             hashes=tuple(LazyHash.of(split) if split else None for split in used),
         )
 
-    def notes(self, method: Method) -> list[str]:
-        """What a reader should know of the data, the episodes, and how `method` suits them."""
-        notes = [*self.dataset.notes, *pool_notes(self.dataset, self.split), *self.episodes.notes]
-        if method.balanced and not self._is_balanced():
-            notes.append(f"{method.name} assumes as many queries of each class, which these lack")
-        return notes
+    @property
+    def notes(self) -> list[str]:
+        """What a reader should know of the data and the episodes."""
+        return [*self.dataset.notes, *pool_notes(self.dataset, self.split), *self.episodes.notes]
 
-    def _is_balanced(self) -> bool:
+    def misfits(self, method: Method) -> list[str]:
+        """A note, if the episodes break what `method` assumes."""
+        if not method.balanced:
+            return []
         truth, way = self.truth.numpy(), self.episodes.way
         even = np.arange(way).repeat(truth.shape[1] // way)
-        return len(even) == truth.shape[1] and bool((np.sort(truth) == even).all())
+        if len(even) == truth.shape[1] and (np.sort(truth) == even).all():
+            return []
+        return ["the queries are unbalanced, and the method assumes that they are not"]
 
 
 def tasks_by_shot(
