@@ -24,6 +24,20 @@ def dataset(path: str | None, width: int | None = None, base_classes: int | None
     return Dataset(novel, base, name=name)
 
 
+def synthetic(classes: int, rows: int, width: int, base_classes: int = 32) -> Dataset:
+    """Rectified mixtures of 48 hidden factors, about as hard as real features."""
+    generator = torch.Generator().manual_seed(0)
+    mixing = torch.randn(48, width, generator=generator) / 48**0.5
+
+    def split(first: int, count: int, each: int) -> Features:
+        centres = 0.5 * torch.randn(count, 1, 48, generator=generator)
+        x = (centres + torch.randn(count, each, 48, generator=generator)).flatten(0, 1) @ mixing
+        x += 0.3 * torch.randn(x.shape, generator=generator)
+        return Features(x.relu_(), np.repeat(np.arange(first, first + count), each))
+
+    return Dataset(split(0, classes, rows), split(classes, base_classes, 100), name="synthetic")
+
+
 def fresh(data: Dataset) -> Dataset:
     """A copy with nothing cached on it."""
     return Dataset(*(split and Features(split.x, split.y) for split in (data.novel, data.base)))

@@ -67,13 +67,28 @@ void precision(py::handle target, py::handle problem, Tensor out) {
            episodes);
 }
 
+SpanArgs span_args(Call& call, Tensor bank, Tensor index, bool centred) {
+  return {call.bank(bank), call.data<int32_t>(index, {kAny, kAny}), small_size(index, 1), centred};
+}
+
 void gram(py::handle target, Tensor bank, Tensor index, bool centred, Tensor out) {
   Call call(target);
   const int64_t episodes = size(index, 0);
-  const int rows = small_size(index, 1);
-  call.run(&Backend::runGram,
-           {call.bank(bank), call.data<int32_t>(index, {episodes, rows}), rows, centred,
-            call.data<float>(out, {episodes, rows, rows})},
+  const SpanArgs span = span_args(call, bank, index, centred);
+  call.run(&Backend::runGram, {span, call.data<float>(out, {episodes, span.rows, span.rows})},
+           episodes);
+}
+
+void dual(py::handle target, Tensor bank, Tensor index, bool centred, Tensor shares, Tensor bias,
+          py::handle outputs) {
+  Call call(target);
+  const int64_t episodes = size(index, 0);
+  const SpanArgs span = span_args(call, bank, index, centred);
+  const int classes = small_size(shares, 1);
+  call.run(&Backend::runDual,
+           {span, classes, call.data<float>(shares, {episodes, classes, span.rows}),
+            call.data<float>(bias, {episodes, classes, 1}),
+            readout_args(call, outputs, episodes, classes, span.bank.width)},
            episodes);
 }
 
@@ -193,6 +208,7 @@ PYBIND11_MODULE(_fastfsl, module) {
   module.def("lda", lda);
   module.def("precision", precision);
   module.def("gram", gram);
+  module.def("dual", dual);
   module.def("topk", topk);
   module.def("factor", factor);
   module.def("gaussian", gaussian);

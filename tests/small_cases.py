@@ -13,7 +13,7 @@ from fastfsl import PSDC, evaluate, ops
 
 def run(device):
     data, how = samples.dataset(37), {"backend": "native"}
-    for method, shot in [("fslda", 3), ("fslda", 15), (PSDC(samples=70), 2)]:
+    for method, shot in [("fslda", 3), ("fslda", 15), ("ridge", 3), (PSDC(samples=70), 2)]:
         evaluate(data, method, way=3, shot=shot, episodes=2, device=device, **how)
     x = data.novel.x[:150].to(device)
     ops.shrinkage_precision(x.view(5, 3, 10, 37), **how)

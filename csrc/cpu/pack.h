@@ -53,6 +53,14 @@ FSL_DEVICE Pack columns_at(int column) {
 
 FSL_DEVICE Pack load(const float* from) { return load_as<Pack>(from); }
 
+// Keeps the compiler from loading a value again for each of its uses.
+FSL_DEVICE Pack in_register(Pack value) {
+#if defined(__AVX2__)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
 // Not memcpy, which may alias anything and so forces every pointer to be read again.
 FSL_DEVICE void store(float* to, Pack value) {
   typedef float Unaligned __attribute__((vector_size(4 * kLanes), aligned(4)));
@@ -73,7 +81,11 @@ FSL_DEVICE Pack load(const Bf16* from) {
 #if defined(__AVX512F__)
   return Pack(Words(_mm512_cvtepu16_epi32(load_as<__m256i>(from))) << 16);
 #elif defined(__AVX2__)
-  return Pack(Words(_mm256_cvtepu16_epi32(load_as<__m128i>(from))) << 16);
+  // The broadcast comes free with the load, which leaves one instruction to do.
+  const Words places = {0x0100ffff, 0x0302ffff, 0x0504ffff, 0x0706ffff,
+                        0x0908ffff, 0x0b0affff, 0x0d0cffff, 0x0f0effff};
+  const __m256i twice = _mm256_broadcastsi128_si256(load_as<__m128i>(from));
+  return Pack(_mm256_shuffle_epi8(twice, __m256i(places)));
 #else
   return Pack(__builtin_convertvector(load_as<Halves>(from), Words) << 16);
 #endif
@@ -87,7 +99,13 @@ FSL_DEVICE void store(Bf16* to, Pack value) {
 #else
   const Words bits = Words(value);
   const Words rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  const auto words = __m256i(rounded);
+  *reinterpret_cast<Unaligned*>(to) =
+      Halves(_mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)));
+#else
   *reinterpret_cast<Unaligned*>(to) = __builtin_convertvector(rounded, Halves);
+#endif
 #endif
 }
 

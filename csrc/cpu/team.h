@@ -74,16 +74,15 @@ class Team {
 
   template <Pairs kKind, class T, class Source>
   void pairs(Matrix<T> a, int a_rows, const Source b, int b_rows, int width, Matrix<float> out) {
-    constexpr int kMost = kRegisters == 32 ? 5 : 3;
     // This many rows of `a` stay in the level 2 cache while all of `b` goes by.
-    const int panel = round_up(100000 / width + 1, kMost);
+    const int panel = round_up(100000 / width + 1, kPairRows);
     for (int first = 0; first < a_rows; first += panel) {
       const int last = lesser(first + panel, a_rows);
       for (int j = kKind == Pairs::kUpperDots ? first / 4 * 4 : 0; j < b_rows; j += 4) {
         typename Source::Element* rows[8];
         for (int r = 0; r < 8; ++r) rows[r] = b[lesser(j + r, b_rows - 1)];
         const int end = kKind == Pairs::kUpperDots ? lesser(last, j + 4) : last;
-        for_tiles<kMost>(first, end, [&](int i, auto size) {
+        for_tiles<kPairRows>(first, end, [&](int i, auto size) {
           pair_tile<kKind, decltype(size)::value>(a.from(i), b, rows, width, out.from(i, j));
         });
       }

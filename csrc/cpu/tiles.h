@@ -29,32 +29,45 @@ FSL_DEVICE void for_tiles(int begin, int end, Body body) {
   }
 }
 
+// Sixteen registers hold the sums of only two rows of `b` at a time.
+constexpr int kPairColumns = kRegisters / 8, kPairRows = kRegisters == 32 ? 5 : 6;
+
 // kRows rows of `a` against four rows of `b`, fetching the next four meanwhile.
 template <Pairs kKind, int kRows, class Source>
 FSL_STAGE void pair_tile(Matrix<float> a, const Source source, typename Source::Element* const* b,
                          int width, Matrix<float> out) {
-  Pack sum[kRows][4] = {};
-  for (int column = 0; column < width; column += kLanes) {
-    Pack left[kRows];
-    FSL_UNROLL
-    for (int i = 0; i < kRows; ++i) left[i] = load(a[i] + column);
-    FSL_UNROLL
-    for (int j = 0; j < 4; ++j) {
-      const Pack right = source.read(b[j], column);
-      if constexpr (kKind == Pairs::kDots) __builtin_prefetch(b[j + 4] + column);
+  Pack sums[4][kRows];
+  FSL_UNROLL
+  for (int first = 0; first < 4; first += kPairColumns) {
+    Pack sum[kPairColumns][kRows] = {};
+    for (int column = 0; column < width; column += kLanes) {
+      Pack right[kPairColumns];
+      FSL_UNROLL
+      for (int j = 0; j < kPairColumns; ++j) {
+        right[j] = source.read(b[first + j], column);
+        if constexpr (kKind == Pairs::kDots) __builtin_prefetch(b[first + j + 4] + column);
+      }
       FSL_UNROLL
       for (int i = 0; i < kRows; ++i) {
-        if constexpr (kKind == Pairs::kSquaredDistances) {
-          sum[i][j] += (left[i] - right) * (left[i] - right);
-        } else {
-          sum[i][j] += left[i] * right;
+        const Pack left = in_register(load(a[i] + column));
+        FSL_UNROLL
+        for (int j = 0; j < kPairColumns; ++j) {
+          if constexpr (kKind == Pairs::kSquaredDistances) {
+            sum[j][i] += (left - right[j]) * (left - right[j]);
+          } else {
+            sum[j][i] += left * right[j];
+          }
         }
       }
+    }
+    FSL_UNROLL
+    for (int n = 0; n < kPairColumns * kRows; ++n) {
+      sums[first + n / kRows][n % kRows] = sum[n / kRows][n % kRows];
     }
   }
   FSL_UNROLL
   for (int i = 0; i < kRows; ++i) {
-    const Quad four = totals(sum[i][0], sum[i][1], sum[i][2], sum[i][3]);
+    const Quad four = totals(sums[0][i], sums[1][i], sums[2][i], sums[3][i]);
     __builtin_memcpy(out[i], &four, sizeof four);
   }
 }

@@ -60,12 +60,24 @@ struct PrecisionArgs {
   float* precision;  // [episodes, width, width]
 };
 
-struct GramArgs {
+struct SpanArgs {
   Bank bank;
   const int32_t* index;  // [episodes, rows] rows of the bank
   int rows;
   bool centred;  // on each episode's mean
-  float* gram;   // [episodes, rows, rows]
+};
+
+struct GramArgs {
+  SpanArgs span;
+  float* gram;  // [episodes, rows, rows]
+};
+
+struct DualArgs {
+  SpanArgs span;
+  int classes;
+  float* shares;      // [episodes, classes, rows], only read
+  const float* bias;  // [episodes, classes]
+  ReadoutArgs readout;
 };
 
 struct TopkArgs {
@@ -146,8 +158,10 @@ struct SamplerArgs {
   int32_t* queries;  // [episodes, way, query]; not written past the end of a small class
 };
 
+// clang-format off
 #define FASTFSL_KERNELS(X) \
-  X(Lda)                   \
-  X(Precision) X(Topk) X(Factor) X(Gaussian) X(Logistic) X(Calibration) X(Philox) X(Sampler) X(Gram)
+  X(Lda) X(Precision) X(Gram) X(Dual) X(Topk) X(Factor) X(Gaussian) X(Logistic) X(Calibration) \
+  X(Philox) X(Sampler)
+// clang-format on
 
 }  // namespace fastfsl

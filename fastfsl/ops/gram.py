@@ -1,10 +1,10 @@
-"""The dot products of each episode's rows with each other."""
+"""The dot products of each episode's rows, and classifiers that are sums of those rows."""
 
 import torch
 from torch import Tensor
 
 from fastfsl.ops import checks, native
-from fastfsl.ops.readout import gather
+from fastfsl.ops.readout import Outputs, gather
 from fastfsl.ops.runtime import batches, plain_torch
 
 
@@ -33,6 +33,27 @@ def gram(bank: Tensor, index: Tensor, centred: bool, backend: str) -> Tensor:
         x = centre_(x) if centred else x
         torch.bmm(x, x.mT, out=products[part])
     return products
+
+
+def write_dual(
+    bank: Tensor,
+    index: Tensor,
+    centred: bool,
+    shares: Tensor,
+    bias: Tensor,
+    outputs: Outputs,
+    backend: str,
+) -> None:
+    """Writes the classifier whose weights are `shares` [E, classes, rows] of the rows that `gram`
+    multiplied. If `centred`, `bias` [E, classes, 1] is the score of the rows' mean."""
+    if target := native.choose(backend, bank.device, bank.dtype):
+        target.launch("dual", bank, index, centred, shares.contiguous(), bias.contiguous(), outputs)
+        return
+    bytes_each = 4 * bank.shape[1] * (index.shape[1] + outputs.query.shape[1])
+    for part in batches(len(index), bytes_each, bank.device, 1 << 22):
+        x = gather(bank, index[part])
+        origin = x.mean(1, keepdim=True) if centred else None
+        outputs.write(part, shares[part] @ (centre_(x) if centred else x), bias[part], origin)
 
 
 def centre_(x: Tensor) -> Tensor:

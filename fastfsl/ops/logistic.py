@@ -89,22 +89,27 @@ def fit_rows(support: Rows, labels: Tensor, solver: Solver, outputs: Outputs, ba
     bank, (count, rows) = support.bank, support.index.shape
     width = bank.shape[1]
 
-    def fit(part: slice) -> None:
+    def fit_dual(part: slice) -> None:
+        index = support.index[part]
+        products = gram.gram(bank, index, True, backend)
+        squares = products.diagonal(dim1=1, dim2=2)
+        squares += _JITTER * squares.mean(1, keepdim=True) + 1e-30
+        coordinates = sure_cholesky(products).contiguous()
+        weight, bias = _fit(coordinates, labels.expand(len(index), -1), solver, backend)
+        shares = torch.linalg.solve_triangular(coordinates, weight, upper=False, left=False)
+        gram.write_dual(bank, index, True, shares, bias[..., None], outputs[part], backend)
+
+    def fit_primal(part: slice) -> None:
         x = gather(bank, support.index[part])
-        origin, y = x.mean(1, keepdim=True), labels.expand(len(x), -1)
-        x -= origin
-        if rows < width:
-            products = gram.gram(bank, support.index[part], True, backend)
-            squares = products.diagonal(dim1=1, dim2=2)
-            squares += _JITTER * squares.mean(1, keepdim=True) + 1e-30
-            coordinates = sure_cholesky(products).contiguous()
-            weight, bias = _fit(coordinates, y, solver, backend)
-            weight = torch.linalg.solve_triangular(coordinates, weight, upper=False, left=False) @ x
-        else:
-            weight, bias = _fit(x, y, solver, backend)
+        origin = x.mean(1, keepdim=True)
+        weight, bias = _fit(x.sub_(origin), labels.expand(len(x), -1), solver, backend)
         outputs.write(part, weight, bias[..., None], origin)
 
-    in_batches(fit, count, 4 * width * (rows + outputs.query.shape[1]), bank.device, 16 << 20)
+    if rows < width:
+        in_batches(fit_dual, count, 4 * rows * (rows + solver.classes), bank.device, 2 << 20)
+    else:
+        bytes_each = 4 * width * (rows + outputs.query.shape[1])
+        in_batches(fit_primal, count, bytes_each, bank.device, 16 << 20)
 
 
 def _fit(x: Tensor, y: Tensor, solver: Solver, backend: str) -> tuple[Tensor, Tensor]:

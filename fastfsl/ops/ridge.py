@@ -19,15 +19,20 @@ def ridge(support: Rows, onehot: Tensor, penalty: float, outputs: Outputs, backe
         system.diagonal(dim1=1, dim2=2).add_(penalty)
         return torch.cholesky_solve(sides, sure_cholesky(system)).mT
 
-    def fit(part: slice) -> None:
-        x = gather(bank, support.index[part])
-        if gram.repays(rows, width, backend):
-            products = gram.gram(bank, support.index[part], False, backend).add_(1)
-            shares = solve(products, onehot.expand(len(x), -1, -1))
-            weight, bias = shares @ x, shares.sum(2, keepdim=True)
-        else:
-            x = torch.nn.functional.pad(x, (0, 1), value=1)
-            weight, bias = solve(x.mT @ x, x.mT @ onehot).split([width, 1], 2)
-        outputs.write(part, weight, bias)
+    def fit_dual(part: slice) -> None:
+        index = support.index[part]
+        products = gram.gram(bank, index, False, backend).add_(1)
+        shares = solve(products, onehot.expand(len(index), -1, -1))
+        bias = shares.sum(2, keepdim=True)
+        gram.write_dual(bank, index, False, shares, bias, outputs[part], backend)
 
-    in_batches(fit, count, 4 * width * (rows + outputs.query.shape[1]), bank.device, 8 << 20)
+    def fit_primal(part: slice) -> None:
+        x = torch.nn.functional.pad(gather(bank, support.index[part]), (0, 1), value=1)
+        outputs.write(part, *solve(x.mT @ x, x.mT @ onehot).split([width, 1], 2))
+
+    if gram.repays(rows, width, backend):
+        in_batches(fit_dual, count, 4 * rows * rows, bank.device, 2 << 20)
+    else:
+        in_batches(
+            fit_primal, count, 4 * width * (rows + outputs.query.shape[1]), bank.device, 8 << 20
+        )
