@@ -16,7 +16,7 @@ from fastfsl.ops.runtime import repeatable_map, repeatably
 from fastfsl.ops.shrinkage import lda
 
 _TASK_ROWS = 1024
-_SQUARES = 12  # the float32 matrices [d, d] that whitening holds at once; a float64 one is two
+_SQUARES = 10  # the float32 matrices [d, d] that whitening holds at once; a float64 one is two
 _FEW_CLASSES = 16  # so many base classes pull half as hard as a great many
 
 
@@ -118,7 +118,8 @@ class CalibratedLDA(FusedMethod):
         scatter = None
         if self.whitening:
             advice = "Use whitening=0, which builds none."
-            checks.check_squares("clda's base statistics", _SQUARES, x, advice)
+            busy = min(torch.get_num_threads(), len(x) // most_rows)  # each with a scatter
+            checks.check_squares("clda's base statistics", max(_SQUARES, busy + 2), x, advice)
             scatter = x.new_zeros(base.width, base.width)
         tasks: dict[int, list[Tensor]] = {}
         for rows, end in zip(base.groups(), base.sizes.cumsum(0).tolist(), strict=True):
