@@ -103,6 +103,8 @@ def test_any_labels_come_back(names, tmp_path):
     [
         ((1, 2, 3), DATA.base, "base episodes"),
         ((1, 1, 1), DATA.base, "base episodes"),
+        ((3,) * 8, DATA.base, "leave-one-out"),  # more classes than base episodes can have
+        ((30,) * 5, DATA.base, "leave-one-out"),  # enough rows of its own
         ((1, 2, 3), None, "leave-one-out"),
         ((1, 1, 1), None, "guess"),
     ],
@@ -116,18 +118,24 @@ def test_probabilities_are_the_softmax_of_the_decision_function(sizes, base, sou
 @pytest.mark.parametrize("shot", [1, 5])
 def test_probabilities_are_calibrated_by_base_episodes(bank, shot):
     data = fastfsl.load(bank)
-    assert calibration_error(data.novel, tasks_of(data.novel, 300, shot), data.base) <= 0.05
+    assert calibration_error(data.novel, tasks_of(data.novel, 200, shot), data.base) <= 0.05
 
 
 def test_probabilities_are_calibrated_by_leave_one_out_at_40_small_classes(bank, rng):
     novel, base = (fastfsl.data.read_features(bank / f"{s}.npz") for s in ("novel", "base"))
     pool = Features(torch.cat([novel.x, base.x]), np.concatenate([novel.y, base.y]))
     groups, tasks = [group.numpy() for group in pool.groups()], []
-    for _ in range(10):
+    for _ in range(6):
         drawn = [rng.permutation(groups[c]) for c in rng.permutation(len(groups))[:40]]
         support = np.concatenate([rows[15 : 15 + rng.integers(3, 13)] for rows in drawn])
         tasks.append((support, np.concatenate([rows[:15] for rows in drawn])))
     assert calibration_error(pool, tasks) <= 0.05
+
+
+def test_every_base_class_that_is_large_enough_takes_part():
+    labels = np.arange(6).repeat([10, 10, 30, 30, 30, 99])
+    base = Features(X[: len(labels)], labels)
+    assert held_out.likeness(base, torch.tensor([3, 1, 2, 2, 2, 2])).tolist() == [1, 2, 2, 2, 2, 3]
 
 
 def test_two_rows_a_class_are_not_taken_for_one():

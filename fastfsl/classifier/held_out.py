@@ -60,7 +60,7 @@ def leave_out(
 
 def likeness(base: Features, sizes: Tensor) -> Tensor:
     """The class sizes nearest to `sizes` that episodes of `base` can have, in rising order."""
-    depth = _depth(base)
+    depth = min(_depth(base), int(sizes.max()) + _QUERIES_A_CLASS)
     way = min(len(sizes), int((base.sizes >= depth).sum()))
     return sizes.sort().values[torch.arange(way) * len(sizes) // way].clamp(max=depth - 1)
 

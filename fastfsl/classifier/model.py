@@ -18,7 +18,7 @@ from fastfsl.classifier.temperature import (
 )
 from fastfsl.data import Dataset, Features
 from fastfsl.evaluation.progress import Progress
-from fastfsl.methods import Method, Support
+from fastfsl.methods import DC, Method, Support
 from fastfsl.methods.registry import MethodLike
 from fastfsl.methods.transforming import transformed, transformed_blocks
 from fastfsl.ops import checks
@@ -27,6 +27,8 @@ from fastfsl.ops.runtime import plain_torch
 
 # Where a temperature came from.
 BASE_EPISODES, LEAVE_ONE_OUT, GUESS = "base episodes", "leave-one-out", "guess"
+_ENOUGH_ROWS = 150  # to measure an accuracy within about four points
+_LEAST_LIKENESS = 0.8  # a base episode's rows, as a share of the support's
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +97,8 @@ class Fit:
         can_leave_out = len(self._features) > len(sizes)
         if base is not None:
             like = likeness(base, sizes)
-            # A support that dwarfs any base episode is the better witness.
-            alike = 2 * like.sum() >= sizes.sum() or not can_leave_out
-            if len(like) > 1 and like[0] > 0 and alike:
+            possible = len(like) > 1 and like[0] > 0
+            if possible and not (can_leave_out and self._is_better_witness(like)):
                 return self._base_temperature(base, like, progress), BASE_EPISODES
         if not can_leave_out:
             return None
@@ -105,6 +106,15 @@ class Fit:
         held = leave_out(self.method, self.state, self.support, progress, singly=False)
         found = fit_temperature(held.scores, held.truth)
         return found * with_all_rows(self.method, sizes.numpy(), held.fits), LEAVE_ONE_OUT
+
+    def _is_better_witness(self, like: Tensor) -> bool:
+        """Whether the support tells more than base episodes of the class sizes `like` would."""
+        sizes = self._features.sizes
+        return (
+            int(sizes[sizes > 1].sum()) >= _ENOUGH_ROWS
+            or int(like.sum()) < _LEAST_LIKENESS * len(self._features)  # scores scale with rows
+            or isinstance(self.method, DC)  # it would borrow a base class's own statistics
+        )
 
     def _base_temperature(self, base: Features, sizes: Tensor, progress: Progress) -> float:
         def compute() -> float:
