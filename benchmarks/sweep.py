@@ -55,7 +55,8 @@ def each_episode(data: fastfsl.Dataset, method: str, shape: Shape, backend: str,
     while count == few or end[0] - start[0] < budget:
         count *= 4 if end[0] - start[0] < budget / 4 else 2
         end = run(count)
-    extra = end[0] - start[0]
+    end = min(end, run(count))  # the first such run also fills DC's pool
+    extra = max(end[0] - start[0], 1e-9)
     return extra / (count - few), min(1, (end[1] - start[1]) / extra)
 
 

@@ -1,6 +1,8 @@
 """Small image datasets for tests."""
 
 import numpy as np
+import pytest
+import timm
 import torch
 from PIL import Image
 
@@ -51,3 +53,10 @@ def small_network():
     return nn.Sequential(
         nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Dropout(), nn.AdaptiveAvgPool2d(1)
     )
+
+
+def published_resnet18():
+    try:
+        return timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
+    except Exception as error:
+        pytest.skip(f"the model hub cannot be reached: {error}")

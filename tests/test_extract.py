@@ -61,10 +61,7 @@ def test_a_module_gives_what_a_plain_loop_gives_and_is_not_changed(folder, tmp_p
 
 
 def test_a_timm_model_by_name_has_its_own_weights_and_preprocessing(photos, tmp_path):
-    try:
-        model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
-    except Exception as error:
-        pytest.skip(f"the model hub cannot be reached: {error}")
+    model = pictures.published_resnet18()
     own = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     expected = plainly(model, own, photos)
     for precision, error in (("float32", 1e-5), ("bfloat16", 0.05)):

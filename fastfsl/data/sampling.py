@@ -18,7 +18,7 @@ from fastfsl.ops.sampler import sample_rows
 SAMPLERS = ("philox", "dc")
 USE_PREDICT = (
     "For the accuracy to expect from a few rows of each of your own classes, use `fastfsl predict` "
-    "or fastfsl.predict."
+    "or fastfsl.leave_one_out."
 )
 _NAMED_CLASSES = 30  # in a note
 

@@ -13,10 +13,11 @@ from fastfsl.methods.rows import LARGEST_BETA, signed_power, unit_length
 from fastfsl.ops import checks
 from fastfsl.ops.readout import Outputs
 from fastfsl.ops.runtime import repeatable_map, repeatably
-from fastfsl.ops.shrinkage import lda
+from fastfsl.ops.shrinkage import held_out_distance, lda
 
 _TASK_ROWS = 1024
 _SQUARES = 10  # the float32 matrices [d, d] that whitening holds at once; a float64 one is two
+_EXCESS_SHARE = 0.75  # the best on val classes of unequal size
 _FEW_CLASSES = 16  # so many base classes pull half as hard as a great many
 
 
@@ -85,6 +86,10 @@ class CalibratedLDA(FusedMethod):
 
     def solve(self, state: Calibration | None, support: Support, outputs: Outputs) -> None:
         lda(support, support.y, self.ridge, 1.0, outputs, support.backend)
+        if outputs.bias is not None and (sizes := support.y.bincount()).unique().numel() > 1:
+            # A mean of n rows lies further from every new row, by 1 / n of their own scatter.
+            excess = held_out_distance(support, support.y, self.ridge)[:, None] / sizes
+            outputs.bias.add_(excess, alpha=_EXCESS_SHARE / 2)
 
     def notes(self, state: Calibration | None) -> list[str]:
         return ["no base split, so not calibrated"] if state is None else []

@@ -10,9 +10,10 @@ from torch import Tensor
 from fastfsl.ops import checks, native
 from fastfsl.ops.cholesky import sure_cholesky
 from fastfsl.ops.readout import Outputs, Rows, gather
-from fastfsl.ops.runtime import batches, plain_torch, repeatable_map
+from fastfsl.ops.runtime import batches, in_batches, plain_torch, repeatable_map
 
 DEFAULT_FLOOR = 0.4
+_LEAST_RIDGE = 1e-4  # that float32 tells from none, beside rows of unit length
 
 
 def shrinkage(rows: int, classes: int, width: int, floor: float) -> tuple[float, float]:
@@ -76,6 +77,25 @@ def lda(
     problem.check_regular()
 
 
+def held_out_distance(support: Rows, labels: Tensor, ridge: float) -> Tensor:
+    """About how far a new row lies from its class's true mean, squared, in the metric of
+    (ZᵀZ + `ridge` · I)⁻¹: [E]. It is h / (1 - h), for the mean leverage h of the rows of Z."""
+    problem = _Problem.of(support, labels, max(ridge, _LEAST_RIDGE), 1.0)
+    (classes, rows), bank = problem.members.shape, support.bank
+    distances = bank.new_empty(len(support.index))
+
+    def measure(part: slice) -> None:
+        z = problem.centre(part)[1]
+        factor = problem.factor(part, z @ z.mT if rows < z.shape[2] else z.mT @ z)
+        identity = torch.eye(factor.shape[1], dtype=z.dtype, device=z.device)
+        inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
+        leverage = (len(identity) - problem.ridge * inverse.square().sum((1, 2))) / (rows - classes)
+        distances[part] = leverage.clamp_(min=0) / (1 - leverage).clamp_(min=_LEAST_RIDGE)
+
+    in_batches(measure, len(distances), 4 * rows * bank.shape[1], bank.device, 4 << 20)
+    return distances
+
+
 @dataclass(frozen=True)
 class _Problem:
     bank: Tensor
@@ -114,12 +134,12 @@ class _Problem:
         if z.shape[1] == 0:
             return vectors * (self.gain / self.ridge)
         if z.shape[1] - len(self.members) >= z.shape[2]:
-            return self.gain * torch.cholesky_solve(vectors.mT, self._factor(part, z.mT @ z)).mT
-        solved = torch.cholesky_solve(z @ vectors.mT, self._factor(part, z @ z.mT))
+            return self.gain * torch.cholesky_solve(vectors.mT, self.factor(part, z.mT @ z)).mT
+        solved = torch.cholesky_solve(z @ vectors.mT, self.factor(part, z @ z.mT))
         scale = self.gain / self.ridge
         return torch.baddbmm(vectors, solved.mT, z, beta=scale, alpha=-scale)
 
-    def _factor(self, part: slice, gram: Tensor) -> Tensor:
+    def factor(self, part: slice, gram: Tensor) -> Tensor:
         diagonal = gram.diagonal(dim1=1, dim2=2).add_(self.ridge)
         if self.ridge > 0:
             return sure_cholesky(gram)
