@@ -16,8 +16,6 @@ from fastfsl.data.pickles import unpickle, untorch
 from fastfsl.data.readers.named import from_named, is_usual
 from fastfsl.data.readers.rows import Request, Rows
 
-_KEPT_BYTES = 1 << 28  # of rows that have been copied and freed
-
 
 def read_pickled(path: Path, request: Request) -> Rows:
     limits.check_size("its content", path.stat().st_size)
@@ -68,7 +66,7 @@ def _by_class(classes: dict[Any, Any]) -> Rows:
     sizes = [len(classes[key]) for key in keys]
     shape = _block(keys[0], classes[keys[0]][:1]).shape[1:]
     limits.check_array((sum(sizes), *shape), 4)
-    x, done, returned = np.empty((sum(sizes), math.prod(shape)), np.float32), 0, 0
+    x, done = np.empty((sum(sizes), math.prod(shape)), np.float32), 0
     for key in keys:
         block = _block(key, classes.pop(key))
         if block.shape[1:] != shape:
@@ -78,10 +76,9 @@ def _by_class(classes: dict[Any, Any]) -> Rows:
             )
         with np.errstate(over="ignore"):  # infinities are refused later, with their place
             x[done : done + len(block)] = block.reshape(len(block), x.shape[1])
+        if done <= len(x) // 3 < done + len(block):
+            return_memory()  # just once, as it is slow
         done += len(block)
-        if x[returned:done].nbytes > _KEPT_BYTES:
-            return_memory()
-            returned = done
     labels = as_labels([key.item() if isinstance(key, Tensor) else key for key in keys])
     return Rows(x, np.repeat(labels, sizes))
 
