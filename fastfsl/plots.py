@@ -121,7 +121,7 @@ def confusion(counts: NDArray[Any], names: Sequence[str], title: str) -> "Figure
         axes.set_xticks(places, labels, rotation=90, fontsize="small")
         axes.set_yticks(places, labels, fontsize="small")
     if len(names) <= _NUMBERED_CLASSES:
-        for true, predicted in np.argwhere(shares > 0.5):
+        for true, predicted in np.argwhere(shares > 0.5).tolist():
             share = shares[true, predicted]
             style = {"color": "white" if share > 35 else "black", "fontsize": "x-small"}
             axes.text(predicted, true, f"{share:.0f}", style, ha="center", va="center")

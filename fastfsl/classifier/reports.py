@@ -34,7 +34,7 @@ class ExpectedAccuracy:
 
     @property
     def accuracy(self) -> float | None:
-        return _share(self.confusion.trace(), self.confusion.sum())
+        return _share(int(self.confusion.trace()), int(self.confusion.sum()))
 
     @property
     def interval(self) -> tuple[float, float] | None:

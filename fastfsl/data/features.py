@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,8 +13,6 @@ from torch import Tensor
 from fastfsl.data import limits
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch, settle
-
-Value = TypeVar("Value")
 
 
 class Features:
@@ -83,7 +81,7 @@ class Features:
     def class_name(self, code: int) -> str:
         return repr(self._classes[code : code + 1].tolist()[0])
 
-    def cached(self, name: str, settings: Hashable, compute: Callable[[], Value]) -> Value:
+    def cached[Value](self, name: str, settings: Hashable, compute: Callable[[], Value]) -> Value:
         """What `compute` gives, kept until `name` is asked for with other settings."""
         self.x  # noqa: B018 - drops what has gone stale
         with self._lock:
@@ -161,7 +159,7 @@ def as_labels(y: Any) -> NDArray[Any]:
         raise ValueError(f"labels must have shape [n], but have {list(labels.shape)}.")
     missing = labels != labels
     if labels.dtype == object:
-        missing |= np.equal(labels, None)  # type: ignore[call-overload]
+        missing |= np.equal(labels, None)
     if missing.any():
         raise ValueError(f"The label of row {missing.argmax()} is missing. Label or drop that row.")
     # NumPy would make 1 and "1" the same class, and cannot sort them as objects.

@@ -26,8 +26,6 @@ def unpickle(path: Path) -> Any:
 
 def untorch(file: IO[bytes]) -> Any:
     """What `torch.save` wrote, through torch's own allow-list."""
-    if torch.__version__ < "2.6":  # CVE-2025-32434
-        raise RefusedError(f"tensors that torch {torch.__version__} cannot check (2.6 can)")
     with whole("torch file"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Detected pickle protocol")
         try:

@@ -92,4 +92,5 @@ class Outcomes:
 
 def _as_objects(names: NDArray[Any], rows: NDArray[np.int32]) -> NDArray[Any]:
     distinct, places = np.unique(rows, return_inverse=True)
-    return names[distinct].astype(object)[places]
+    objects: NDArray[Any] = names[distinct].astype(object)[places]
+    return objects

@@ -10,15 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed as dist
 
 from fastfsl.evaluation.devices import find_device
 from fastfsl.ops.native import current
-
-Value = TypeVar("Value")
 
 TIMEOUT_SECONDS = 300
 
@@ -44,7 +42,7 @@ class Ranks:
     rank: int = 0
     size: int = 1
 
-    def exchange(self, value: Value) -> list[Value]:
+    def exchange[Value](self, value: Value) -> list[Value]:
         """Every rank's value, in the ranks' order."""
         values = self._gather(value)
         for rank, other in enumerate(values):

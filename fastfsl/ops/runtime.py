@@ -7,12 +7,9 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 
 class _FullFloat32:
@@ -26,11 +23,11 @@ class _FullFloat32:
         with self.lock:
             if self._calls == 0:
                 backends: Any = torch.backends
-                parts: list[Any] = [backends.cuda.matmul, getattr(backends.mkldnn, "matmul", None)]
-                self._parts = [(p, p.fp32_precision) for p in parts if hasattr(p, "fp32_precision")]
+                parts: list[Any] = [backends.cuda.matmul, backends.mkldnn.matmul]
+                self._parts = [(p, p.fp32_precision) for p in parts]
                 try:
                     self._whole = torch.get_float32_matmul_precision()
-                except RuntimeError:  # the caller set the parts, as torch 2.9 and later allow
+                except RuntimeError:  # the caller set the parts one by one
                     self._whole = "highest"
                 torch.set_float32_matmul_precision("highest")
             self._calls += 1
@@ -72,7 +69,7 @@ def batches(count: int, bytes_each: int, device: torch.device, cache: int) -> It
     return (slice(first, min(first + size, count)) for first in range(0, count, size))
 
 
-def repeatable_map(
+def repeatable_map[Item, Answer](
     function: Callable[[Item], Answer], items: Iterable[Item], device: torch.device
 ) -> Iterator[Answer]:
     """Maps on all cores, each call on one thread: how BLAS, LAPACK and torch round depends on
@@ -94,7 +91,7 @@ def in_batches(
     list(repeatable_map(run, ends, device))
 
 
-def repeatably(function: Callable[[], Answer], device: torch.device) -> Answer:
+def repeatably[Answer](function: Callable[[], Answer], device: torch.device) -> Answer:
     return next(repeatable_map(lambda _: function(), [None], device))
 
 
