@@ -125,3 +125,11 @@ def test_adam_is_torch_alone_and_says_so():
         evaluate(samples.dataset(133), method, episodes=2, backend="native")
     with pytest.raises(ValueError, match="solver must be adm or gd"):
         TIM(solver="adam")
+
+
+@pytest.mark.parametrize("width", [9, 61])
+def test_ridge_on_tiny_features(width):
+    data = samples.dataset(width, change=lambda x: x * 1e-5)
+    result = evaluate(data, "ridge", shot=4, episodes=5)
+    expected = oracle("ridge", data, result.episodes).argmax(2)
+    assert (result.predictions.numpy() == expected).mean() > 0.99

@@ -49,8 +49,8 @@ class FewShotClassifier(_bases.ClassifierMixin, _bases.BaseEstimator):  # type: 
         for former in ("_model", "feature_names_in_"):
             self.__dict__.pop(former, None)
         rows, labels = _plain(X), _plain(y)
-        if isinstance(y, list | tuple) and np.ndim(y) == 1:
-            labels = as_labels(y)  # before NumPy can make 1 and "1" the same
+        if (isinstance(y, list | tuple) or hasattr(y, "isna")) and np.ndim(y) == 1:
+            labels = as_labels(y)  # before NumPy can make 1 and "1" the same, or trip on NA
         if not (_is_plain(rows, 2, "f") and _is_plain(labels, 1, "biuU")):
             rows, labels = _validation.validate_data(self, rows, labels, **_ROWS)
         if labels.dtype.kind == "f" and (fractions := labels[labels % 1 != 0]).size:

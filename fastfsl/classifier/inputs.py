@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.data import Dataset, Features, load, read_features, read_unlabelled
-from fastfsl.data.features import as_rows
+from fastfsl.data.column_order import named_columns
+from fastfsl.data.errors import naming
 from fastfsl.data.finding import find_splits
-from fastfsl.data.reading import existing
+from fastfsl.data.reading import existing, matching_rows
 from fastfsl.files import PathLike
 
 Unlabelled = tuple[Tensor, NDArray[Any] | None]  # rows [n, d], and their names
@@ -38,7 +39,6 @@ def from_features(support: Any, unlabelled: Any, base: Any, labels: PathLike | N
                 "(--backbone), such as resnet18.a1_in1k."
             )
     if is_path(support):
-        # Read together, two tables have their columns matched by name.
         support = load(support, base=base_file(base) if is_path(base) else None, labels=labels)
         base = None if is_path(base) else base
     notes: tuple[str, ...] = ()
@@ -53,11 +53,16 @@ def from_features(support: Any, unlabelled: Any, base: Any, labels: PathLike | N
     rows: Unlabelled | None = None
     if is_path(unlabelled):
         rows = read_unlabelled(unlabelled, labels=labels, like=support)
-    elif isinstance(unlabelled, Features):
-        rows = unlabelled.x, unlabelled.names
     elif unlabelled is not None:
-        rows = as_rows(unlabelled, copy=False), None
-    return Inputs(support, read_base(base, labels), rows, notes)
+        known = isinstance(unlabelled, Features)
+        x = unlabelled.x if known else unlabelled
+        columns = unlabelled.columns if known else named_columns(unlabelled)
+        with naming("the rows to label"):
+            rows = matching_rows(x, columns, support.columns), unlabelled.names if known else None
+    if isinstance(base := read_base(base, labels), Features):
+        with naming("the base split"):
+            base = base.in_order(support.columns)
+    return Inputs(support, base, rows, notes)
 
 
 def read_base(base: Any, labels: PathLike | None) -> Any:

@@ -41,7 +41,9 @@ def tune(
 
     with plain_errors(), files.hinting(paths):
         outs = [out] if out else []
-        check_outputs(device, check_method_path, outs, plot, checkpoint=checkpoint)
+        names = (parsing.named_settings(text)[0] for text in parsing.listed(methods))
+        inputs = [Path(name.rpartition(".py:")[2]) for name in names]
+        check_outputs(device, check_method_path, outs, plot, checkpoint=checkpoint, inputs=inputs)
         starts = [parsing.method(text, settings) for text in parsing.listed(methods)]
         for start in starts if out else ():
             storable_settings(start)

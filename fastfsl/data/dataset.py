@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
+from fastfsl.data.errors import naming
 from fastfsl.data.features import Features
 from fastfsl.data.npz import write_npz
 from fastfsl.data.overlap import shared_rows
@@ -45,6 +46,8 @@ class Dataset:
                     f"The {split} split has width {features.width}, but novel has width "
                     f"{self.novel.width}. Extract all splits with one backbone."
                 )
+            with naming(f"the {split} split"):
+                object.__setattr__(self, split, features.in_order(self.novel.columns))
         if self.support is not None:
             _check_same_classes(self.support, self.novel)
         # dataclasses.replace hands on the counts of the splits that it replaced.
@@ -63,7 +66,7 @@ class Dataset:
         with new_folder(path) as draft:
             for split, own in self._parts().items():
                 blocks = own.x.cpu().split(max(1, _SAVED_VALUES // own.width))
-                write_npz(draft / f"{split}.npz", blocks, own.width, own.y, own.names)
+                write_npz(draft / f"{split}.npz", blocks, own.width, own.y, own.names, own.columns)
 
     def _parts(self) -> dict[str, Features]:
         parts = {part: getattr(self, part) for part in PARTS}

@@ -22,7 +22,7 @@ class RefusedError(ValueError):
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(path: Path | str) -> Iterator[None]:
     """Puts the file's name before the message of an error about it."""
     try:
         yield

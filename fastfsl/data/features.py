@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.data import limits
+from fastfsl.data.column_order import Columns, named_columns, reordering
 from fastfsl.ops import checks
 from fastfsl.ops.runtime import plain_torch, settle
 
@@ -22,10 +23,11 @@ class Features:
     `names` [n] may say what each row is, such as its image's file.
     """
 
-    columns: tuple[str, ...] | None = None  # their names, if it was read from a table
+    columns: Columns = None  # their names, if it came from a table
 
     def __init__(self, x: Any, y: Any, names: Any = None) -> None:
         self._keep(as_rows(x, copy=True), y, names)
+        self.columns = named_columns(x)
 
     @classmethod
     def adopting(cls, x: Any, y: Any, names: Any = None) -> "Features":
@@ -92,6 +94,14 @@ class Features:
             value: Value = self._cache[name][1]
             return value
 
+    def in_order(self, columns: Columns) -> "Features":
+        """These features, with their columns as another table lists them."""
+        if (order := reordering(self.columns, columns)) is None:
+            return self
+        moved = Features.adopting(self.x[:, order], self.y, self.names)
+        moved.columns = columns
+        return moved
+
     def to(self, device: torch.device) -> "Features":
         """These features on `device`, where they then stay."""
 
@@ -124,7 +134,7 @@ class Features:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Features, (self._x, self._y, self.names)
+        return Features, (self._x, self._y, self.names), {"columns": self.columns}
 
 
 @plain_torch()
@@ -157,9 +167,8 @@ def as_labels(y: Any) -> NDArray[Any]:
     labels = np.array(y)
     if labels.ndim != 1:
         raise ValueError(f"labels must have shape [n], but have {list(labels.shape)}.")
-    missing = labels != labels
-    if labels.dtype == object:
-        missing |= np.equal(labels, None)
+    is_object = labels.dtype == object
+    missing = np.array([_is_missing(own) for own in labels]) if is_object else labels != labels
     if missing.any():
         raise ValueError(f"The label of row {missing.argmax()} is missing. Label or drop that row.")
     # NumPy would make 1 and "1" the same class, and cannot sort them as objects.
@@ -168,3 +177,9 @@ def as_labels(y: Any) -> NDArray[Any]:
         if len(kinds) > 1:
             raise ValueError(f"labels must be of one type, but mix {' and '.join(sorted(kinds))}.")
     return labels
+
+
+def _is_missing(label: Any) -> bool:
+    """None, NaN, or pandas's NA, which is neither equal to itself nor unequal."""
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)

@@ -1,5 +1,6 @@
-"""Finds a folder's splits by their names. No file is opened."""
+"""Finds a folder's splits by their names."""
 
+import codecs
 import contextlib
 import os
 import re
@@ -22,6 +23,7 @@ _SUFFIX = re.compile(
     r"\.(np[yz]|plk|pkl|pickle|p|pt\d*|pth|h5|hdf5?|safetensors|[ct]sv|parquet(\.\w+)?|pq|bin|dat)$"
 )
 _KEYS = re.compile(r"keys_(\d+)shots\.pt")  # Tip-Adapter's support rows
+_RESULT_HEADERS = (b"episode,row,name,true,predicted", b"item,class,probability")
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir")
 
 
@@ -88,10 +90,18 @@ def contents(folder: Path) -> str:
 
 
 def _data_files(folder: Path) -> list[Path]:
-    """Less those that hold another's labels."""
+    """Less those that hold another's labels, or our own results."""
     paths = [Path(entry.path) for entry in entries(folder) if not entry.is_dir()]
     files = [path for path in paths if _SUFFIX.search(path.name.lower())]
-    return [path for path in files if not _holds_labels(_stem(path))]
+    return [path for path in files if not (_holds_labels(_stem(path)) or _holds_results(path))]
+
+
+def _holds_results(path: Path) -> bool:
+    """Such as queries.csv. A file that is named as any other split is not opened."""
+    if path.suffix.lower() != ".csv" or (part_named(path) and "queries" not in _stem(path)):
+        return False
+    with path.open("rb") as file:
+        return file.readline(100).removeprefix(codecs.BOM_UTF8).startswith(_RESULT_HEADERS)
 
 
 def _holds_labels(stem: str) -> bool:

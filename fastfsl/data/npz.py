@@ -1,4 +1,4 @@
-"""Writes one split as an .npz file: `features` [n, d], `labels` [n] and maybe `file_names`."""
+"""Writes one split as an .npz file: `features` [n, d], `labels` [n], and any names."""
 
 import os
 import zipfile
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 VERSION = 1
+COLUMNS = "fastfsl_columns"
 
 
 def write_npz(
@@ -19,12 +20,15 @@ def write_npz(
     width: int,
     labels: NDArray[Any],
     names: NDArray[Any] | None,
+    columns: tuple[str, ...] | None = None,
 ) -> None:
     """The features come in `blocks` of float32 rows, and are never all in memory."""
     plain = np.array(labels.tolist())  # objects would be pickled
     arrays: dict[str, Any] = {"labels": plain.astype(str) if plain.dtype == object else plain}
     if names is not None:
         arrays["file_names"] = names
+    if columns is not None:
+        arrays[COLUMNS] = np.array(columns)
     with path.open("xb") as file:
         np.savez(file, **arrays, fastfsl_features_version=VERSION)
     with path.open("r+b") as file:

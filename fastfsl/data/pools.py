@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from fastfsl.data.features import Features
+from fastfsl.data.readers.dialect import number
 
 
 def is_support(path: Path, train: Features, tested: Features) -> bool:
@@ -39,6 +40,15 @@ def check_base(path: Path, train: Features, tested: Features) -> None:
         )
 
 
+def check_declared(path: Path, declared: bool) -> None:
+    """Of a file called train, when no other split may be opened to compare it with."""
+    if not declared:
+        raise ValueError(
+            f"{path} may hold the very classes that are to be tested, and there is no val split. "
+            "Add one; or, if its classes are others, give it as base= (--base)."
+        )
+
+
 def shared_names(base: Features, novel: Features) -> tuple[str, ...]:
     """A note, if there are any. Two datasets may well both have a class of some name."""
     if not _is_named(base, novel) or not (count := _shared_classes(base, novel)):
@@ -58,4 +68,4 @@ def _shared_classes(one: Features, other: Features) -> int:
 
 def _is_named(*splits: Features) -> bool:
     labels = (label for split in splits for label in split.classes.tolist())
-    return any(isinstance(own, str) and not own.replace(".", "").isdecimal() for own in labels)
+    return any(isinstance(own, str) and number(own) is None for own in labels)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from fastfsl.data import limits
+from fastfsl.data.column_order import Columns, reordering
 from fastfsl.data.companions import labels_beside, read_labels
 from fastfsl.data.errors import MissingDataError, listing, naming
-from fastfsl.data.features import Features, as_array, as_rows
+from fastfsl.data.features import Features, as_array, as_labels, as_rows
 from fastfsl.data.readers import read_rows
 from fastfsl.data.readers.rows import LABELS_OPTION, Request, Rows
 from fastfsl.data.stacked import unstack
@@ -37,13 +39,19 @@ def read_unlabelled(
     """
     file = existing(path)
     with naming(file):
-        rows = _read(file, Request(_label_name(labels), labelled=False))
-        rows = in_order(rows, like.columns if like else None)
-        x = as_rows(_flat(rows.x), copy=False)
+        shape = (like.width, like.columns) if like else (None, None)
+        rows = _read(file, Request(_label_name(labels), False, *shape))
+        x = matching_rows(_flat(rows.x), rows.columns, shape[1])
         names = None if rows.names is None else _decoded(rows.names).astype(str)
         if names is not None and names.shape != (len(x),):
             raise ValueError(f"There are {len(x):,} rows, but {names.size:,} names.")
         return x, names
+
+
+def matching_rows(x: Any, columns: Columns, like: Columns) -> Tensor:
+    """The checked rows `x`, with their `columns` in the order of `like`."""
+    rows, order = as_rows(x, copy=False), reordering(columns, like)
+    return rows if order is None else rows[:, order]
 
 
 def existing(path: PathLike) -> Path:
@@ -59,13 +67,13 @@ def read_labelled(path: Path, labels: PathLike | None) -> Rows:
     rows = _read(path, Request(_label_name(labels), labelled=not given))
     if given or rows.y is None:
         if file := given or (existing(labels) if labels else labels_beside(path)):
-            return replace(rows, y=read_labels(file, len(rows.x)))
-        if rows.x.ndim != 3:
+            rows = replace(rows, y=read_labels(file, len(rows.x)))
+        elif rows.x.ndim != 3:
             raise ValueError(
                 f"it holds an array {list(rows.x.shape)} and no labels. Save them beside it as "
                 f"{path.stem}_labels.npy, or give their file as {LABELS_OPTION}."
             )
-    return rows
+    return _without_label_copies(rows)
 
 
 def as_features(rows: Rows) -> Features:
@@ -76,20 +84,29 @@ def as_features(rows: Rows) -> Features:
     return features
 
 
-def in_order(rows: Rows, columns: tuple[str, ...] | None) -> Rows:
-    """Two tables of the same columns need not list them alike."""
-    if columns is None or rows.columns is None:
+def _without_label_copies(rows: Rows) -> Rows:
+    """A table's column of whole numbers that names each row's class would give it away."""
+    named = [i for i, name in enumerate(rows.columns or ()) if not re.search(r"\d", name)]
+    whole = [i for i in named if not (rows.x[:, i] % 1).any()]
+    if rows.columns is None or rows.y is None or not whole:
         return rows
-    own, wanted = ([name.casefold() for name in each] for each in (rows.columns, columns))
-    if own == wanted or not set(own) & set(wanted):
+    classes, codes = np.unique(as_labels(_labels(rows.y)), return_inverse=True)
+
+    def is_copy(values: NDArray[Any]) -> bool:
+        by_class = np.empty(len(classes), values.dtype)
+        by_class[codes] = values
+        return len(set(by_class)) == len(classes) and bool((by_class[codes] == values).all())
+
+    copies = [i for i in whole if 1 < len(classes) < len(codes) and is_copy(rows.x[:, i])]
+    if not 0 < len(copies) < len(rows.columns):
         return rows
-    positions = {name: position for position, name in enumerate(own)}
-    if sorted(own) != sorted(wanted) or len(positions) < len(own):
-        raise ValueError(
-            "its columns of features are not the other table's. Only one has "
-            f"{listing(sorted(set(own) ^ set(wanted)))}. Give both the same columns."
-        )
-    return replace(rows, x=rows.x[:, [positions[name] for name in wanted]], columns=columns)
+    told = listing(rows.columns[i] for i in copies)
+    return replace(
+        rows,
+        x=np.delete(rows.x, copies, 1),
+        columns=tuple(name for i, name in enumerate(rows.columns) if i not in copies),
+        notes=(*rows.notes, f"not read as features, since they repeat the labels: {told}"),
+    )
 
 
 def _read(path: Path, request: Request) -> Rows:

@@ -13,7 +13,7 @@ from fastfsl.data.dataset import PARTS, SPLITS, Dataset
 from fastfsl.data.errors import MissingDataError, naming
 from fastfsl.data.features import Features
 from fastfsl.data.readers.rows import Rows
-from fastfsl.data.reading import as_features, existing, in_order, read_labelled
+from fastfsl.data.reading import as_features, existing, read_labelled
 from fastfsl.files import PathLike
 
 Splits = tuple[dict[str, Features], list[str]]  # with notes on them
@@ -68,8 +68,9 @@ class Source:
         for part in [part for part in PARTS if part in found and part in wanted]:
             file = files.get(part) or files["novel"]
             with naming(file):
-                rows = in_order(found.pop(part), columns)
-                splits[part], columns = as_features(rows), columns or rows.columns
+                rows = found.pop(part)
+                splits[part] = as_features(rows).in_order(columns)
+                columns = columns or rows.columns
             notes += [note for note in rows.notes if note not in notes]
         return self._with_pools(splits, files, notes)
 
@@ -115,7 +116,9 @@ class Source:
             is_whole = self.split_sizes or not finding.part_named(file)
             if is_whole and (found := stacked.divide(file, rows.x, {*own, *more}, *sizes)):
                 return found
+            note = f"{file.name} has no labels, so its first axis was read as the classes"
             rows = stacked.unstack(rows.x, self.class_sizes)
+            rows = replace(rows, notes=(*rows.notes, note))
         elif "novel" in own and (self.split_sizes or self.class_sizes):
             raise ValueError(
                 "it has labels, and split_sizes and class_sizes are for an array "
@@ -127,8 +130,10 @@ class Source:
         self, splits: dict[str, Features], files: dict[str, Path], notes: list[str]
     ) -> Splits:
         file, tested = files.get("base"), splits.get("novel") or splits.get("val")
-        if file and tested and "base" in splits and finding.is_called_train(file):
-            if self.base:
+        if file and "base" in splits and finding.is_called_train(file):
+            if tested is None:
+                pools.check_declared(file, declared=bool(self.base))
+            elif self.base:
                 pools.check_base(file, splits["base"], tested)
             elif pools.is_support(file, splits["base"], tested):
                 splits.setdefault("support", splits.pop("base"))

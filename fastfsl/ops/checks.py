@@ -43,6 +43,8 @@ def numeric(name: str, value: Any, axes: str) -> Tensor:
     if not isinstance(value, Tensor):
         try:
             array = np.asarray(value)
+            if array.dtype == object and hasattr(value, "to_numpy"):  # a frame of mixed types
+                array = value.to_numpy(float)
             # torch wants native byte order, forward strides and the right to write.
             value = torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), ["C", "W"]))
         except (TypeError, ValueError) as error:

@@ -11,9 +11,10 @@ from typing import Any
 
 import timm
 import timm.data
-import torch
 from torch import Tensor, nn
 
+from fastfsl.data.errors import naming
+from fastfsl.data.pickles import untorch
 from fastfsl.files import PathLike
 from fastfsl.vision import networks
 from fastfsl.vision.backbone import Backbone, Preprocessing
@@ -121,12 +122,8 @@ def _from_file(path: Path, size: int | None, images: ImageDataset | None) -> Bac
 
 def _s2m2_state(path: Path) -> dict[str, Tensor]:
     """Less its heads, and the prefixes that DataParallel and S2M2's rotation stage add."""
-    try:
-        content = torch.load(path, "cpu", weights_only=True)
-    except Exception as error:  # a damaged pickle can raise anything
-        refused = re.search(r"GLOBAL (\S+)", str(error))
-        cause = f"holds {refused[1]}, which could run code" if refused else "is cut off, or is none"
-        raise ValueError(f"{path} is not read as a checkpoint: it {cause}.") from None
+    with naming(path), path.open("rb") as file:
+        content = untorch(file)
     state = content.get("state", content) if isinstance(content, Mapping) else None
     if not isinstance(state, Mapping):
         raise ValueError(f"{path} is no S2M2 checkpoint: it holds no tensors by name.")

@@ -50,6 +50,7 @@ def assign(columns: Sequence[Column], request: Request) -> Roles:
     if rest and rest[0] not in series and _is_index(*(columns[i] for i in rest)):
         ids.append(rest[0])
     features = [i for i in rest if i in series or (i not in ids and _measures(columns[i], series))]
+    features = _asked_for(columns, request) or features
     if not features:
         raise ValueError(
             f"it has no columns of numbers to take as features, only {_names(columns)}. Give "
@@ -62,6 +63,18 @@ def assign(columns: Sequence[Column], request: Request) -> Roles:
     if told := [columns[i] for i in left if columns[i].name]:
         notes += (f"not read as features: {_names(told)}",)
     return Roles(features, label, name, notes)
+
+
+def _asked_for(columns: Sequence[Column], request: Request) -> list[int]:
+    """The features that the request names, if the table has them all: a few rows may not show
+    by themselves which columns those are."""
+    names = [column.name.casefold() for column in columns]
+    if request.columns is None:
+        unheaded = names[0] == UNNAMED.format(1) and all(map(_is_scalar, columns))
+        return list(range(len(names))) if unheaded and len(names) == request.width else []
+    wanted = {name.casefold() for name in request.columns}
+    found = [i for i, name in enumerate(names) if name in wanted and columns[i].numeric]
+    return found if len(found) == len(request.columns) else []
 
 
 def as_typed(codes: NDArray[Any], texts: Sequence[str]) -> NDArray[Any]:
@@ -110,14 +123,15 @@ def _label(
 
 
 def _series(columns: Sequence[Column]) -> set[int]:
-    """The columns that differ only in a number, if most do."""
+    """The columns that differ from several others only in a number, if most do."""
     stems = [re.sub(r"\d+", "0", column.name.casefold()) for column in columns]
-    stem, count = collections.Counter(stems).most_common(1)[0]
-    if "0" not in stem or stem == UNNAMED.format(0) or count < max(_LEAST_SERIES, len(columns) / 2):
+    counts = collections.Counter(s for s in stems if "0" in s and s != UNNAMED.format(0))
+    counts = collections.Counter({stem: n for stem, n in counts.items() if n >= _LEAST_SERIES})
+    if counts.total() < len(columns) / 2:
         return set()
     # One that is empty, or NA throughout, is still a feature, and so an error.
     features = (own.numeric or len(set(own.sample)) == 1 for own in columns)
-    return {i for i, feature in enumerate(features) if feature and stems[i] == stem}
+    return {i for i, feature in enumerate(features) if feature and stems[i] in counts}
 
 
 def _measures(column: Column, series: set[int]) -> bool:

@@ -38,7 +38,14 @@ def _read(path: Path, request: Request) -> Rows:
     except arrow.ArrowInvalid as error:
         _explain(path, dialect, roles, label, str(error)[:200])
     if any(table[i].null_count for i in roles.features):
-        table = table.filter(_filled(table))
+        filled = _filled(table)
+        # With no label or name, a row is known by its place, and may be one of missing values.
+        if len(roles.features) == table.num_columns and (filled[1:] > filled[:-1]).any():
+            raise ValueError(
+                f"its row {filled.argmin():,} of data, counted from 0, has only empty cells. Fill "
+                "or remove it."
+            )
+        table = table.filter(filled)
     x = np.empty((len(table), len(roles.features)), np.float32)
     done = 0
     for batch in table.select(roles.features).to_batches():

@@ -14,6 +14,7 @@ from fastfsl.data.readers.rows import LABEL_NAMES, plain
 _DELIMITERS = "\t;,| "  # the earlier wins a tie, since a comma may be a decimal mark
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 1 << 20
 _PROBED_LINES = 12
+_FEW_NUMBERS, _MANY_NUMBERS = 4, 12  # so many are all but never in order by chance
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 Line = tuple[int, list[str]]  # its number from 1, and its cells
@@ -98,7 +99,8 @@ def _header_position(rows: Sequence[list[str]]) -> int:
         if _names_a_label(row):
             own = [f"{number(cell):g}" for cell in own]  # a spreadsheet may have made 1 into 1.00
         counted = own in ([str(i + first) for i in range(len(own))] for first in (0, 1))
-        return counted or 2 * len(own) <= numbers or _filled(row) < filled - 1
+        is_title = 2 * len(own) <= numbers or (len(own) == 1 and _filled(row) < filled - 1)
+        return counted or is_title or _is_header_of_numbers(row, rows)
 
     def likeness(position: int) -> tuple[bool, bool, int]:
         row = rows[position]
@@ -107,6 +109,25 @@ def _header_position(rows: Sequence[list[str]]) -> int:
     above = len(list(itertools.takewhile(is_above, rows)))
     best = max(range(above), key=likeness, default=-1)
     return best if best < 0 or _filled(rows[best]) >= min(2, filled) else above - 1
+
+
+def _is_header_of_numbers(row: list[str], rows: Sequence[list[str]]) -> bool:
+    """Such as wavelengths, or pandas's numbers with some dropped: what no row of data is like."""
+
+    def is_whole(cells: list[str]) -> bool:
+        return all(value is None or value.is_integer() for value in map(number, cells))
+
+    def is_sorted(cells: list[str]) -> bool:
+        values = [value for value in map(number, cells) if value is not None]
+        return sorted(set(values)) in (values, values[::-1])
+
+    others, count = [other for other in rows if other is not row], len(_numbers(row))
+    if labels := {cell for cell in row if plain(cell) in LABEL_NAMES}:
+        return (is_whole(row) or is_sorted(row)) and all(map(labels.isdisjoint, others))
+    others = others[-_PROBED_LINES:]
+    if count < _FEW_NUMBERS or not others or not is_sorted(row) or any(map(is_sorted, others)):
+        return False
+    return count >= _MANY_NUMBERS or (is_whole(row) and not any(map(is_whole, others)))
 
 
 def _names(header: Line, body: Sequence[list[str]]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from fastfsl.data.errors import listing
+from fastfsl.data.npz import COLUMNS
 from fastfsl.data.readers.rows import LABEL_NAMES, LABELS_OPTION, Request, Rows, plain
 
 _FEATURES = (
@@ -14,8 +15,10 @@ _LABELS = (*LABEL_NAMES, "arr1")  # np.savez(file, x, y) calls them arr_0 and ar
 _NAMES = ("filenames", "names", "paths", "files", "ids")
 
 
-def is_usual(key: object) -> bool:
-    return plain(key) in (*_FEATURES, *_LABELS, *_NAMES)
+def names_arrays(keys: Collection[Any]) -> bool:
+    """Rather than classes, one of which may well be called x."""
+    names = set(map(plain, keys))
+    return names <= {*_FEATURES, *_LABELS, *_NAMES} or not (names - {"x"}).isdisjoint(_FEATURES)
 
 
 def from_named(keys: Collection[Any], read: Callable[[Any], Any], request: Request) -> Rows:
@@ -29,7 +32,9 @@ def from_named(keys: Collection[Any], read: Callable[[Any], Any], request: Reque
         )
     names = _first(keys, _NAMES)
     y = read(labels) if request.labelled and labels not in (None, features) else None
-    return Rows(read(features), y, None if names in (None, features, labels) else read(names))
+    names = None if names in (None, features, labels) else read(names)
+    columns = tuple(map(str, read(COLUMNS))) if COLUMNS in keys else None
+    return Rows(read(features), y, names, columns)
 
 
 def _first(keys: Iterable[Any], wanted: Iterable[str]) -> Any:

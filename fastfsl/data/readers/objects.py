@@ -13,7 +13,7 @@ from fastfsl.allocator import return_memory
 from fastfsl.data import limits
 from fastfsl.data.features import as_labels
 from fastfsl.data.pickles import unpickle, untorch
-from fastfsl.data.readers.named import from_named, is_usual
+from fastfsl.data.readers.named import from_named, names_arrays
 from fastfsl.data.readers.rows import Request, Rows
 
 
@@ -42,7 +42,7 @@ def _rows(content: Any, request: Request) -> Rows:
             return _by_class(classes)
         case [np.ndarray() | Tensor() as x, np.ndarray() | Tensor() | list() as y] if x.ndim > 1:
             return Rows(x, y)
-        case dict() if all(map(_is_rows, content.values())) and not all(map(is_usual, content)):
+        case dict() if all(map(_is_rows, content.values())) and not names_arrays(content):
             return _by_class(content)
         case dict():
             return from_named(content, content.__getitem__, request)

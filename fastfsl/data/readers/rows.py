@@ -17,6 +17,8 @@ LABELS_OPTION = "labels= (--labels)"
 class Request:
     labels: str | None = None  # the column or array that holds them, if not under a usual name
     labelled: bool = True  # false if they are only to be kept out of the features
+    width: int | None = None  # of the rows that these must match
+    columns: tuple[str, ...] | None = None  # and their names, if they have any
 
 
 @dataclass(frozen=True)
