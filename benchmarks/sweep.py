@@ -63,13 +63,13 @@ def each_episode(data: fastfsl.Dataset, method: str, shape: Shape, backend: str,
 def main(methods: str = ",".join(METHODS), shapes: str = "", budget: float = 0.2) -> None:
     """`shapes` is WAY:SHOT:WIDTH, with commas between."""
     chosen = [Shape(*map(int, shape.split(":"))) for shape in shapes.split(",") if shape]
-    head("way", "shot", "d", "method", "native, ms", "torch backend, ms", "ratio", "% in kernels")
+    head("way", "shot", "d", "method", "native, ms", "torch backend, ms", "ratio")
     for shape in chosen or SHAPES:
         data = inputs.synthetic(max(shape.way, 20), shape.shot + 30, shape.width)
         for method in methods.split(","):
             ours, share = each_episode(data, method, shape, "auto", budget)
             twin, _ = each_episode(data, method, shape, "torch", budget) if share > 0.05 else (0, 0)
-            times = 1e3 * ours, 1e3 * twin or None, twin / ours or None, f"{share:.0%}"
+            times = 1e3 * ours, 1e3 * twin or None, twin / ours or None
             row(*map(str, shape), method, *times)
 
 
