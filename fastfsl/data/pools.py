@@ -8,8 +8,14 @@ from fastfsl.data.features import Features
 from fastfsl.data.readers.dialect import number
 
 
-def is_support(path: Path, train: Features, tested: Features) -> bool:
-    """Numbers often start again in each split, so only names can show that classes are equal."""
+def is_support(path: Path, train: Features, tested: Features | None) -> bool:
+    """Numbers often start again in each split, so only names can show that classes are equal.
+    `tested` is None when no other split may be opened."""
+    if tested is None:
+        raise ValueError(
+            f"{path} may hold the very classes that are to be tested, and there is no val split. "
+            "Add one; or, if its classes are others, give it as base= (--base)."
+        )
     shared = _shared_classes(train, tested)
     if _is_named(train, tested):
         if shared == len(train.classes) == len(tested.classes):
@@ -31,21 +37,14 @@ def is_support(path: Path, train: Features, tested: Features) -> bool:
     return False
 
 
-def check_base(path: Path, train: Features, tested: Features) -> None:
+def check_base(path: Path, train: Features, tested: Features | None) -> None:
     """Of a file called train that was given as base."""
+    if tested is None:
+        return
     if _is_named(train, tested) and _shared_classes(train, tested) == len(tested.classes):
         raise ValueError(
             f"{path} has the very classes that are to be tested, so as base it would leak. Give "
             "it as support= (--support)."
-        )
-
-
-def check_declared(path: Path, declared: bool) -> None:
-    """Of a file called train, when no other split may be opened to compare it with."""
-    if not declared:
-        raise ValueError(
-            f"{path} may hold the very classes that are to be tested, and there is no val split. "
-            "Add one; or, if its classes are others, give it as base= (--base)."
         )
 
 

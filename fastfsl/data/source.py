@@ -131,9 +131,7 @@ class Source:
     ) -> Splits:
         file, tested = files.get("base"), splits.get("novel") or splits.get("val")
         if file and "base" in splits and finding.is_called_train(file):
-            if tested is None:
-                pools.check_declared(file, declared=bool(self.base))
-            elif self.base:
+            if self.base:
                 pools.check_base(file, splits["base"], tested)
             elif pools.is_support(file, splits["base"], tested):
                 splits.setdefault("support", splits.pop("base"))
